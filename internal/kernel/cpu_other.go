@@ -1,0 +1,8 @@
+//go:build !amd64
+
+package kernel
+
+func vectorPaths() []*path { return nil }
+
+// WithoutDenormals runs f. Only x86 processors need them turned off.
+func WithoutDenormals(f func()) { f() }

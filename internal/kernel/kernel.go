@@ -1,0 +1,100 @@
+// Package kernel holds the float32 vector kernels that training spends its time in.
+//
+// Each kernel has a pure-Go twin, which is both its specification and its
+// fallback. The widest path that the processor supports is chosen at start.
+// Paths round differently, but each is deterministic: a result never depends
+// on alignment, blocking or the number of cores.
+package kernel
+
+import (
+	"fmt"
+	"strings"
+)
+
+//go:generate go run -C generate . -out ../kernels_amd64.s -stubs ../kernels_amd64.go -pkg kernel
+
+// PathVariable names the environment variable that forces a path.
+const PathVariable = "CONSORT_KERNEL"
+
+// path is one implementation of every kernel. The elementwise ones take whole
+// vectors only; their twins finish the rest.
+type path struct {
+	name  string
+	lanes int           // a power of two
+	tiles [][]tileFuncs // by rows-1 and vectors-1; none on the portable path
+	dots  []dotFunc     // by rows-1; none on the portable path
+
+	mix        func(y, x []float32, keep, add float32)
+	scaledDiff func(dst, x, y []float32, scale float32)
+	gate       func(dst, x, sign []float32, slope float32)
+	keepMax    func(best, which, x []float32, tag float32)
+	addWhere   func(dst, x, which []float32, tag float32)
+	adapt      func(w, squares, direction, gradient []float32, keep, add, rate, eps float32)
+	adadelta   func(w, squares, moves, gradient []float32, keep, add, rate, eps float32)
+	widen      func(dst []float32, x []byte, scale float32)
+	finite     func(x []float32) bool
+}
+
+var portable = path{
+	name: "go", lanes: 1,
+	mix: mix, scaledDiff: scaledDiff, gate: gate, keepMax: keepMax, addWhere: addWhere,
+	adapt: adapt, adadelta: adadelta, widen: widen, finite: finite,
+}
+
+var (
+	supported = append(vectorPaths(), &portable)
+	active    = supported[0]
+)
+
+// Paths lists the paths that this processor can run, fastest first.
+func Paths() []string {
+	names := make([]string, len(supported))
+	for i, p := range supported {
+		names[i] = p.name
+	}
+	return names
+}
+
+// Active names the path in use.
+func Active() string { return active.name }
+
+// Use switches to the named path; the empty name means the fastest.
+// No kernel may be running.
+func Use(name string) error {
+	for _, p := range supported {
+		if p.name == name || name == "" {
+			active = p
+			return nil
+		}
+	}
+	return fmt.Errorf("this processor has no kernel path %q; it has %s", name, strings.Join(Paths(), ", "))
+}
+
+// whole rounds n down to whole vectors.
+func whole(n int) int { return n &^ (active.lanes - 1) }
+
+const maxLanes = 16
+
+var maskLanes = func() (lanes [3 * maxLanes]int32) {
+	for i := range maxLanes {
+		lanes[maxLanes+i] = -1
+	}
+	return lanes
+}()
+
+// firstLanes and lastLanes point at a vector with n lanes set.
+func firstLanes(n int) *int32 { return &maskLanes[2*maxLanes-n] }
+func lastLanes(n int) *int32  { return &maskLanes[maxLanes-active.lanes+n] }
+
+// nextStrip says how many of the remaining rows to take, at most limit. The
+// last two strips share their rows evenly, since a thin one leaves the
+// multipliers idle.
+func nextStrip(remaining, limit int) int {
+	switch {
+	case remaining <= limit:
+		return remaining
+	case remaining < 2*limit:
+		return (remaining + 1) / 2
+	}
+	return limit
+}
