@@ -46,3 +46,8 @@ type View struct {
 
 // T returns the transpose.
 func (v View) T() View { return View{v.Data, v.Cols, v.Rows} }
+
+// Slice returns a block of the matrix.
+func (v View) Slice(fromRow, toRow, fromCol, toCol int) View {
+	return View{v.Data, v.Rows.Slice(fromRow, toRow), v.Cols.Slice(fromCol, toCol)}
+}

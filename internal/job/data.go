@@ -1,0 +1,122 @@
+package job
+
+import (
+	"maps"
+	"reflect"
+	"slices"
+
+	"go.yaml.in/yaml/v4"
+)
+
+// Task is the kind of prediction.
+type Task string
+
+// The tasks.
+const (
+	Binary     Task = "binary"
+	Multiclass Task = "multiclass"
+	Regression Task = "regression"
+)
+
+// Data says which data the job reads, and how.
+type Data struct {
+	Name    string `json:"name"`
+	Version string `json:"version"`
+	Format  string `json:"format" oneof:"csv idx"`
+	Rules
+	Group   string  `json:"group"`
+	Holdout Holdout `json:"holdout"`
+}
+
+// Rules decide what a file's cells mean. A model stores them.
+type Rules struct {
+	Header      []string               `json:"header,omitempty"`
+	Label       string                 `json:"label,omitempty"`
+	Task        Task                   `json:"task,omitempty" oneof:"binary multiclass regression"`
+	Positive    []string               `json:"positive,omitempty"`
+	Negative    []string               `json:"negative,omitempty"`
+	Use         []string               `json:"use,omitempty"`
+	Drop        []string               `json:"drop,omitempty"`
+	Categorical Categorical            `json:"categorical,omitempty"`
+	Missing     map[string][]string    `json:"missing,omitempty"`
+	Transform   map[string][]Transform `json:"transform,omitempty"`
+}
+
+// Holdout gives the shares of a site's rows that are kept out of training,
+// for each split that has no source of its own.
+type Holdout struct {
+	Validation float64 `json:"validation" default:"0.1" range:"[0,1)"`
+	Test       float64 `json:"test" default:"0.1" range:"[0,1)"`
+	Seed       int64   `json:"seed" default:"1"`
+}
+
+// Transform changes a number as it is read. Exactly one field is set.
+type Transform struct {
+	Log1p *Plain    `json:"log1p,omitempty"`
+	Clip  []float64 `json:"clip,omitempty"`
+}
+
+func (Transform) choice() {}
+
+// Categorical maps each categorical column to its values, or to nil if the sites report them.
+type Categorical map[string][]string
+
+func (c *Categorical) decode(d *decoder, node *yaml.Node, key string) {
+	if node.Kind == yaml.MappingNode {
+		d.value(reflect.ValueOf((*map[string][]string)(c)).Elem(), node, key)
+		return
+	}
+	var columns []string
+	d.value(reflect.ValueOf(&columns).Elem(), node, key)
+	*c = Categorical{}
+	for _, column := range columns {
+		(*c)[column] = nil
+	}
+}
+
+func (c *Categorical) plain() any {
+	for _, values := range *c {
+		if values != nil {
+			return map[string][]string(*c)
+		}
+	}
+	return slices.Sorted(maps.Keys(*c))
+}
+
+// Simulate is the part of a job that only the simulator reads.
+type Simulate struct {
+	Sites map[string]Sources `json:"sites"`
+	Sources
+	Partition *Partition `json:"partition"`
+	Delays    []Delay    `json:"delays"`
+}
+
+// Sources are the files of each split.
+type Sources struct {
+	Train      *Source `json:"train"`
+	Validation *Source `json:"validation"`
+	Test       *Source `json:"test"`
+}
+
+// Source is one data file, or a pair when the labels come apart from the inputs.
+type Source struct {
+	Inputs string `json:"inputs" flags:"short required"`
+	Labels string `json:"labels"`
+}
+
+// Partition deals one source out to sites.
+type Partition struct {
+	Type    string  `json:"type" default:"iid" oneof:"iid dirichlet classes sizes column" flags:"short"`
+	Sites   int     `json:"sites" when:"iid dirichlet classes sizes" default:"4" range:"[1,1e6]"`
+	Alpha   float64 `json:"alpha" when:"dirichlet" default:"0.5" range:"[1e-6,1e6]"`
+	PerSite int     `json:"per_site" when:"classes" default:"2" range:"[1,1e6]"`
+	Skew    float64 `json:"skew" when:"sizes" default:"1" range:"[0,100]"`
+	Column  string  `json:"column" when:"column" flags:"required"`
+	Seed    int64   `json:"seed" when:"iid dirichlet classes sizes" default:"0"`
+}
+
+// Delay is the virtual time that a share of the sites take over a training task.
+type Delay struct {
+	Share   float64 `json:"share" default:"1" range:"(0,1]"`
+	Seconds float64 `json:"seconds" default:"1" range:"[0,1e6]"`
+}

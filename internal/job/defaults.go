@@ -1,0 +1,145 @@
+package job
+
+import (
+	"cmp"
+	"maps"
+	"reflect"
+	"slices"
+	"strings"
+)
+
+// Threshold is the risk from which a binary model predicts the event.
+func (j *Job) Threshold() float64 { return cmp.Or(j.Evaluate.Threshold, 0.5) }
+
+// A linear model takes larger steps than a network, since it has few weights and a convex loss.
+var optimizerDefaults = map[string]struct{ networkRate, linearRate, rho, eps float64 }{
+	"sgd":      {0.05, 0.05, 0, 0},
+	"adam":     {0.001, 0.01, 0, 1e-8},
+	"adamw":    {0.001, 0.01, 0, 1e-8},
+	"adagrad":  {0.01, 0.1, 0, 1e-10},
+	"adadelta": {1, 1, 0.9, 1e-6},
+	"rmsprop":  {0.001, 0.01, 0.99, 1e-8},
+}
+
+var serverRates = map[string]struct{ network, linear float64 }{
+	"sgd": {1, 1}, "adam": {0.01, 0.05}, "yogi": {0.01, 0.05}, "adagrad": {0.05, 0.2},
+}
+
+// fillDefaults sets the defaults that depend on other keys; the rest are in the struct tags.
+func (j *Job) fillDefaults(fileStem string) {
+	j.Name = cmp.Or(j.Name, fileStem)
+	if j.Model.Type == Network && j.Model.Layers == nil && j.Model.From == "" {
+		j.Model.Layers = []Layer{{Flatten: &Plain{}}, {Dense: &Dense{Units: 64}}, {ReLU: &Plain{}}}
+	}
+
+	if j.Model.Loss == Squared && j.Data.Positive == nil {
+		j.Data.Task = cmp.Or(j.Data.Task, Regression)
+	}
+
+	s := &j.Strategy
+	switch s.Aggregate {
+	case Mean:
+		s.Weighting = cmp.Or(s.Weighting, ByRows)
+	case TrimmedMean:
+		s.Trim = cmp.Or(s.Trim, 0.25)
+	}
+	rates := serverRates[s.Server.Type]
+	s.Server.LearningRate = cmp.Or(s.Server.LearningRate, j.byModel(rates.network, rates.linear))
+
+	for key, local := range j.Locals() {
+		j.fillLocal(local, key)
+	}
+
+	sim := &j.Simulate
+	if sim.Train != nil && sim.Partition == nil {
+		newDecoder(origin{}).value(reflect.ValueOf(&sim.Partition).Elem(), nullNode, "")
+	}
+	if p := sim.Partition; p != nil && p.Type != "column" && !j.origin.given("simulate.partition.seed") {
+		p.Seed = j.Seed
+	}
+	if sim.Delays == nil {
+		sim.Delays = []Delay{{Share: 1, Seconds: 1}}
+	}
+}
+
+func (j *Job) byModel(network, linear float64) float64 {
+	if j.Model.Type == Linear {
+		return linear
+	}
+	return network
+}
+
+func (j *Job) fillLocal(l *Local, key string) {
+	if l.Steps == 0 {
+		l.Epochs = cmp.Or(l.Epochs, 1)
+	}
+	o := &l.Optimizer
+	defaults := optimizerDefaults[o.Type]
+	o.LearningRate = cmp.Or(o.LearningRate, j.byModel(defaults.networkRate, defaults.linearRate))
+	o.Rho, o.Eps = cmp.Or(o.Rho, defaults.rho), cmp.Or(o.Eps, defaults.eps)
+	if o.Type == "adamw" && !j.origin.given(key+".optimizer.weight_decay") {
+		o.WeightDecay = 0.01
+	}
+	switch s := &l.Schedule; s.Type {
+	case "exponential":
+		s.Rate = cmp.Or(s.Rate, 0.96)
+	case "inverse_time":
+		s.Rate = cmp.Or(s.Rate, 0.1)
+	case "cosine":
+		s.Rounds = cmp.Or(s.Rounds, j.Stop.Rounds, 1)
+	}
+}
+
+// LossOf is the loss of a linear model for a task.
+func LossOf(task Task) string {
+	if task == Regression {
+		return Squared
+	}
+	return Logistic
+}
+
+// Settled returns a copy of the job with the defaults filled in that depend on its data.
+func (j *Job) Settled(label string, task Task, members int) *Job {
+	settled := *j
+	settled.Data.Label, settled.Data.Task = cmp.Or(j.Data.Label, label), cmp.Or(j.Data.Task, task)
+	settled.Strategy.SitesPerRound = cmp.Or(j.Strategy.SitesPerRound, members)
+	if j.Model.Type == Linear {
+		settled.Model.Loss = cmp.Or(j.Model.Loss, LossOf(task))
+	}
+	if task == Binary {
+		settled.Evaluate.Threshold = j.Threshold()
+	}
+	if len(j.Evaluate.Metrics) == 0 {
+		settled.Evaluate.Metrics = MetricsOf(task)
+	}
+	return &settled
+}
+
+// Inherit takes the data rules and layers of the model that the job starts from.
+// The job may repeat them, but the weights would be meaningless under others.
+func (j *Job) Inherit(rules Rules, modelType string, layers []Layer) error {
+	const advice = "differs from the model in model.from; leave it out to take the model's, or start without model.from"
+	if j.Model.Type != modelType {
+		return j.Errorf("model.type", "is %s, but model.from holds a model of type %s; make them agree", j.Model.Type, modelType)
+	}
+	if j.Model.Layers != nil && len(j.Model.Layers)+len(layers) > 0 && !reflect.DeepEqual(j.Model.Layers, layers) {
+		return j.Errorf("model.layers", advice)
+	}
+	j.Model.Layers = layers
+	theirs := fieldsOf(reflect.ValueOf(&rules).Elem())
+	for i, ours := range fieldsOf(reflect.ValueOf(&j.Data.Rules).Elem()) {
+		switch {
+		case isEmpty(ours.value):
+			ours.value.Set(theirs[i].value)
+		case ours.key == "header": // says only how this job's files are laid out
+		case ours.key == "label" && strings.EqualFold(j.Data.Label, rules.Label):
+		case !reflect.DeepEqual(ours.value.Interface(), theirs[i].value.Interface()):
+			return j.Errorf("data."+ours.key, advice)
+		}
+	}
+	return nil
+}
+
+func isEmpty(v reflect.Value) bool { return v.Len() == 0 }
+
+func sortedKeys[V any](m map[string]V) []string { return slices.Sorted(maps.Keys(m)) }

@@ -1,0 +1,127 @@
+// Package job is the job file: its types, defaults and validation.
+//
+// Struct tags declare each key once, for reading, checking and writing:
+//
+//	json     the key
+//	default  its value when absent
+//	oneof    the words it may be
+//	range    the interval it must lie in, such as (0,1]
+//	when     the values of the sibling "type" that it applies to
+//	flags    required: it must be given; short: a bare scalar in place of the whole mapping sets it
+package job
+
+import (
+	"iter"
+	"time"
+
+	"github.com/consort-fl/consort/internal/fault"
+)
+
+// Job is one training run, with every default filled in.
+type Job struct {
+	Name     string   `json:"name"`
+	Seed     int64    `json:"seed" default:"1"`
+	Data     Data     `json:"data"`
+	Model    Model    `json:"model" flags:"required"`
+	Strategy Strategy `json:"strategy"`
+	Local    Local    `json:"local"`
+	Evaluate Evaluate `json:"evaluate"`
+	Stop     Stop     `json:"stop"`
+	Members  Members  `json:"members"`
+	Simulate Simulate `json:"simulate"`
+
+	origin origin
+}
+
+// Errorf reports a fault in a key that shows only later, once the data is known.
+func (j *Job) Errorf(key, format string, args ...any) error {
+	return fault.Input("%s", j.origin.sprintf(key, format, args...))
+}
+
+// LocalAt returns the training settings of one site.
+func (j *Job) LocalAt(site string) *Local {
+	if override, ok := j.Members.Overrides[site]; ok {
+		return &override.Local
+	}
+	return &j.Local
+}
+
+// Locals yields the job's training settings, then those of each site that has its own, with their keys.
+func (j *Job) Locals() iter.Seq2[string, *Local] {
+	return func(yield func(string, *Local) bool) {
+		more := yield("local", &j.Local)
+		for _, site := range sortedKeys(j.Members.Overrides) {
+			more = more && yield("members.overrides."+site+".local", j.LocalAt(site))
+		}
+	}
+}
+
+// The types of strategy.
+const (
+	FedAvg  = "fedavg"
+	FedProx = "fedprox"
+)
+
+// The ways to aggregate updates.
+const (
+	Mean        = "mean"
+	Median      = "median"
+	TrimmedMean = "trimmed_mean"
+)
+
+// ByRows weights each site's update by its training rows.
+const ByRows = "rows"
+
+// Strategy is the coordinator's half of the algorithm.
+type Strategy struct {
+	Type          string  `json:"type" default:"fedavg" oneof:"fedavg fedprox" flags:"short"`
+	SitesPerRound int     `json:"sites_per_round" range:"[1,)"` // 0: all
+	Mu            float64 `json:"mu" when:"fedprox" default:"0.01" range:"[0,)"`
+	Aggregate     string  `json:"aggregate" default:"mean" oneof:"mean median trimmed_mean"`
+	Weighting     string  `json:"weighting" oneof:"rows uniform"`
+	Trim          float64 `json:"trim" range:"(0,0.5)"`
+	Server        Server  `json:"server"`
+}
+
+// Server is the optimizer that applies a round's aggregate.
+type Server struct {
+	Type         string  `json:"type" default:"sgd" oneof:"sgd adam yogi adagrad" flags:"short"`
+	LearningRate float64 `json:"learning_rate" range:"(0,)"`
+	Momentum     float64 `json:"momentum" when:"sgd" default:"0" range:"[0,1)"`
+	Beta1        float64 `json:"beta1" when:"adam yogi adagrad" default:"0.9" range:"[0,1)"`
+	Beta2        float64 `json:"beta2" when:"adam yogi" default:"0.99" range:"[0,1)"`
+	Tau          float64 `json:"tau" when:"adam yogi adagrad" default:"0.001" range:"[1e-15,)"`
+}
+
+// Evaluate says when and how the model is scored.
+type Evaluate struct {
+	Every     int      `json:"every" default:"1" range:"[1,)"`
+	Metrics   []string `json:"metrics"`                 // none: all that apply
+	Threshold float64  `json:"threshold" range:"(0,1)"` // 0: not given
+}
+
+// TrainLoss is the one target that needs no validation rows.
+const TrainLoss = "train_loss"
+
+// Stop holds the stop rules. Apart from Rounds, zero means no rule.
+type Stop struct {
+	Rounds   int                `json:"rounds" default:"50" range:"[0,)"`
+	Updates  int                `json:"updates" range:"[1,)"`
+	Target   map[string]float64 `json:"target"`
+	Patience int                `json:"patience" range:"[1,)"`
+	Time     time.Duration      `json:"time"`
+}
+
+// Members says who takes part, and how many of them a round needs.
+type Members struct {
+	Sites     []string             `json:"sites"`
+	External  []string             `json:"external"`
+	Quorum    float64              `json:"quorum" default:"1" range:"(0,1]"`
+	Deadline  time.Duration        `json:"deadline" default:"10m"`
+	Overrides map[string]*Override `json:"overrides"`
+}
+
+// Override holds one site's settings: the job's, with the site's own laid over them.
+type Override struct {
+	Local Local `json:"local"`
+}

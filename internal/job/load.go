@@ -1,0 +1,182 @@
+package job
+
+import (
+	"bytes"
+	"errors"
+	"io"
+	"os"
+	"path/filepath"
+	"reflect"
+	"strings"
+
+	"go.yaml.in/yaml/v4"
+
+	"github.com/consort-fl/consort/internal/fault"
+)
+
+// Limits on a job file, far above one that lists ten thousand sites.
+const (
+	MaxFileBytes = 4 << 20
+	MaxNodes     = 500_000 // values, with aliases expanded
+	maxDepth     = 50
+)
+
+// Options change how a job file is read.
+type Options struct {
+	DataDir string   // the base of relative paths; by default the job file's folder
+	Set     []string // each "a.b=VALUE"
+}
+
+// Load reads and checks a job file. It reports all of its faults at once.
+func Load(path string, options Options) (*Job, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, fault.Unreadable(path, err)
+	}
+	defer file.Close()
+	content, err := io.ReadAll(io.LimitReader(file, MaxFileBytes+1))
+	if err != nil {
+		return nil, fault.Unreadable(path, err)
+	}
+	return Parse(path, content, options)
+}
+
+// Parse is Load for a file's content.
+func Parse(path string, content []byte, options Options) (*Job, error) {
+	if len(content) > MaxFileBytes {
+		return nil, fault.Input("%s: larger than the %d MB that a job file may be; is it a data file?", path, MaxFileBytes>>20)
+	}
+	root, err := parseYAML(content)
+	if err != nil {
+		return nil, fault.Input("%s: %w", path, err)
+	}
+	if isNull(root) {
+		root = &yaml.Node{Kind: yaml.MappingNode}
+	}
+	if root.Kind != yaml.MappingNode {
+		return nil, fault.Input("%s: not a job file, which is a YAML mapping such as model: {type: linear}", path)
+	}
+	for i, assignment := range options.Set {
+		if err := set(root, assignment, -1-i); err != nil {
+			return nil, fault.Input("--set %s: %w", fault.Printable(assignment), err)
+		}
+	}
+	spreadLocal(root)
+
+	j, d := &Job{}, newDecoder(origin{file: path, sets: options.Set})
+	d.value(reflect.ValueOf(j).Elem(), root, "")
+	j.origin = d.origin
+	j.fillDefaults(strings.TrimSuffix(filepath.Base(path), filepath.Ext(path)))
+	j.validate(d)
+	if err := d.err(); err != nil {
+		return nil, err
+	}
+	return j, j.resolvePaths(filepath.Dir(path), options.DataDir)
+}
+
+// parseYAML returns a document's root with its aliases expanded, or nil if there is no document.
+func parseYAML(content []byte) (*yaml.Node, error) {
+	var root *yaml.Node
+	for documents := yaml.NewDecoder(bytes.NewReader(content)); ; {
+		var document yaml.Node
+		switch err := documents.Decode(&document); {
+		case errors.Is(err, io.EOF):
+			budget := MaxNodes
+			return expand(root, &budget, 0)
+		case err != nil:
+			return nil, errors.New("not valid YAML: " + err.Error() + "; check the indentation, brackets and quotes there")
+		case len(document.Content) == 0 || isNull(document.Content[0]):
+		case root != nil:
+			return nil, errors.New("holds more than one YAML document; remove the --- line between them")
+		default:
+			root = document.Content[0]
+		}
+	}
+}
+
+// expand copies a tree without its aliases, so that changing one place changes no other.
+func expand(node *yaml.Node, budget *int, depth int) (*yaml.Node, error) {
+	if node == nil {
+		return nullNode, nil
+	}
+	if *budget--; *budget < 0 || depth > maxDepth {
+		return nil, errors.New("its values and aliases expand past the limit on a job file; write it out more simply")
+	}
+	if node.Kind == yaml.AliasNode {
+		return expand(node.Alias, budget, depth+1)
+	}
+	clone := *node
+	clone.Content = make([]*yaml.Node, len(node.Content))
+	for i, inner := range node.Content {
+		var err error
+		if clone.Content[i], err = expand(inner, budget, depth+1); err != nil {
+			return nil, err
+		}
+	}
+	return &clone, nil
+}
+
+// resolvePaths makes every path absolute, so that the job means the same wherever it is written out.
+func (j *Job) resolvePaths(jobDir, dataDir string) error {
+	workDir, err := os.Getwd()
+	if err != nil {
+		return err
+	}
+	resolve := func(dir, path string) string {
+		if !filepath.IsAbs(path) {
+			path = filepath.Join(dir, path)
+		}
+		if !filepath.IsAbs(path) {
+			path = filepath.Join(workDir, path)
+		}
+		return path
+	}
+	if dataDir == "" {
+		dataDir = jobDir
+	}
+	for _, path := range j.dataPaths() {
+		*path = resolve(dataDir, strings.ReplaceAll(*path, versionField, j.Data.Version))
+	}
+	if from := j.Model.From; from != "" {
+		// A model is rarely kept with the data, and --set is typed in the working folder.
+		j.Model.From = resolve(dataDir, from)
+		for _, dir := range []string{dataDir, jobDir, workDir} {
+			if _, err := os.Stat(resolve(dir, from)); err == nil {
+				j.Model.From = resolve(dir, from)
+				break
+			}
+		}
+	}
+	return nil
+}
+
+const versionField = "{version}"
+
+func (j *Job) dataPaths() (paths []*string) {
+	add := func(s Sources) {
+		for _, source := range []*Source{s.Train, s.Validation, s.Test} {
+			if source != nil {
+				paths = append(paths, &source.Inputs)
+				if source.Labels != "" {
+					paths = append(paths, &source.Labels)
+				}
+			}
+		}
+	}
+	add(j.Simulate.Sources)
+	for _, site := range sortedKeys(j.Simulate.Sites) {
+		add(j.Simulate.Sites[site])
+	}
+	return paths
+}
+
+// Files lists every file that a simulation of the job reads.
+func (j *Job) Files() (files []string) {
+	for _, path := range j.dataPaths() {
+		files = append(files, *path)
+	}
+	if j.Model.From != "" {
+		files = append(files, j.Model.From)
+	}
+	return files
+}

@@ -1,0 +1,117 @@
+package job
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"go.yaml.in/yaml/v4"
+
+	"github.com/consort-fl/consort/internal/fault"
+)
+
+// set applies "a.b=VALUE" to a job's tree, making missing parents. The nodes that it adds get the given line.
+func set(root *yaml.Node, assignment string, line int) error {
+	key, text, ok := strings.Cut(assignment, "=")
+	names := strings.Split(strings.TrimSpace(key), ".")
+	if !ok || slices.Contains(names, "") {
+		return errors.New("expected KEY=VALUE, such as stop.rounds=10")
+	}
+	value, err := parseYAML([]byte(text))
+	if err != nil {
+		return err
+	}
+	value = withLine(value, line)
+
+	parent := root
+	for i, name := range names {
+		last := i == len(names)-1
+		if parent.Kind == yaml.SequenceNode {
+			index, err := strconv.Atoi(name)
+			if err != nil || index < 0 || index >= len(parent.Content) {
+				return fmt.Errorf("%s is a list of %d, so %s must be a position counted from 0",
+					strings.Join(names[:i], "."), len(parent.Content), fault.Quote(name))
+			}
+			if last {
+				parent.Content[index] = value
+			}
+			parent = parent.Content[index]
+		} else {
+			next := child(parent, name)
+			if last {
+				next = value
+			} else if isNull(next) {
+				next = &yaml.Node{Kind: yaml.MappingNode}
+			}
+			if next != child(parent, name) {
+				put(parent, &yaml.Node{Kind: yaml.ScalarNode, Value: name, Line: line}, next)
+			}
+			parent = next
+		}
+		if !last && parent.Kind == yaml.ScalarNode {
+			if !slices.Contains(typed, name) {
+				return fmt.Errorf("%s holds one value, not keys; set all of it", strings.Join(names[:i+1], "."))
+			}
+			short := *parent
+			*parent = *longForm(&short, "type")
+		}
+	}
+	return nil
+}
+
+// typed lists the keys whose bare scalar is short for {type: scalar}.
+var typed = []string{"model", "strategy", "server", "optimizer", "schedule", "partition"}
+
+func withLine(node *yaml.Node, line int) *yaml.Node {
+	clone := *node
+	clone.Line = line
+	for i, inner := range clone.Content {
+		clone.Content[i] = withLine(inner, line)
+	}
+	return &clone
+}
+
+// spreadLocal lays each site's overrides over the job's local settings, so that each is whole.
+func spreadLocal(root *yaml.Node) {
+	base, overrides := child(root, "local"), child(child(root, "members"), "overrides")
+	if base == nil || overrides == nil || overrides.Kind != yaml.MappingNode {
+		return
+	}
+	for pair := range slices.Chunk(overrides.Content, 2) {
+		if site := pair[1]; site.Kind == yaml.MappingNode {
+			put(site, &yaml.Node{Kind: yaml.ScalarNode, Value: "local", Line: pair[0].Line}, overlay(base, child(site, "local")))
+		}
+	}
+}
+
+// overlay merges two mappings of local settings. An optimizer or schedule of
+// the same type merges too; one of another type starts from its own defaults.
+func overlay(base, top *yaml.Node) *yaml.Node {
+	if isNull(top) {
+		return base
+	}
+	if base == nil || base.Kind != yaml.MappingNode || top.Kind != yaml.MappingNode {
+		return top
+	}
+	if a, b := child(base, "type"), child(top, "type"); b != nil && (a == nil || a.Value != b.Value) {
+		return top
+	}
+	merged := &yaml.Node{Kind: yaml.MappingNode}
+	rival := map[string]string{"epochs": "steps", "steps": "epochs"}
+	for pair := range slices.Chunk(base.Content, 2) {
+		name := pair[0].Value
+		if other, ok := rival[name]; child(top, name) == nil && (!ok || child(top, other) == nil) {
+			merged.Content = append(merged.Content, pair...)
+		}
+	}
+	for pair := range slices.Chunk(top.Content, 2) {
+		name, value := pair[0].Value, pair[1]
+		if slices.Contains(typed, name) {
+			value = overlay(longForm(child(base, name), "type"), longForm(value, "type"))
+		}
+		merged.Content = append(merged.Content, pair[0], value)
+	}
+	return merged
+}

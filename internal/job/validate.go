@@ -1,0 +1,140 @@
+package job
+
+import (
+	"fmt"
+	"math"
+	"slices"
+	"strings"
+
+	"github.com/consort-fl/consort/internal/fault"
+)
+
+// validate checks what involves more than one key, as far as it can be known without the data.
+func (j *Job) validate(d *decoder) {
+	j.validateData(d)
+	j.validateStrategy(d)
+	for key, local := range j.Locals() {
+		validateLocal(d, local, key)
+	}
+	j.validateScoring(d)
+	j.validateSimulate(d)
+}
+
+func (j *Job) validateData(d *decoder) {
+	data := &j.Data
+	if v := data.Version; v == "." || v == ".." || strings.ContainsAny(v, `/\:`) {
+		d.errorf("data.version", "must be one plain path segment, such as 2026-10-01")
+	}
+	for _, path := range j.dataPaths() {
+		if data.Version == "" && strings.Contains(*path, versionField) {
+			d.errorf("data.version", "is missing, but the path %s needs it; add it", fault.Quote(*path))
+		}
+	}
+	if data.Use != nil && data.Drop != nil {
+		d.errorf("data.drop", "cannot stand beside data.use; keep one of them")
+	}
+	for key, list := range map[string][]string{"header": data.Header, "use": data.Use, "positive": data.Positive} {
+		if list != nil && len(list) == 0 {
+			d.errorf("data."+key, "is an empty list; fill it or remove it")
+		}
+	}
+	if data.Negative != nil && data.Positive == nil {
+		d.errorf("data.negative", "needs data.positive beside it; list the values that are the event")
+	}
+	if data.Positive != nil && data.Task != "" && data.Task != Binary {
+		d.errorf("data.positive", "applies only to a binary task, but data.task is %s; remove one of them", data.Task)
+	}
+	for _, column := range sortedKeys(data.Transform) {
+		for _, t := range data.Transform[column] {
+			if key := "data.transform." + column; !t.Valid() && !d.failedWithin(key) {
+				d.errorf(key, "clip takes the lowest and the highest value, such as {clip: [18, 90]}")
+			}
+		}
+	}
+	if data.Holdout.Validation+data.Holdout.Test >= 1 {
+		d.errorf("data.holdout", "validation and test leave no rows to train on; their sum must be below 1")
+	}
+}
+
+// Valid reports whether the transform can be applied.
+func (t Transform) Valid() bool { return t.Log1p != nil || len(t.Clip) == 2 && t.Clip[0] < t.Clip[1] }
+
+func (d *decoder) failedWithin(key string) bool {
+	return slices.ContainsFunc(d.problems, func(p problem) bool { return strings.HasPrefix(p.key, key+".") })
+}
+
+func (j *Job) validateStrategy(d *decoder) {
+	s := &j.Strategy
+	if d.failed("strategy.aggregate") {
+		return
+	}
+	if s.Aggregate != Mean && s.Weighting != "" {
+		d.errorf("strategy.weighting", "does not apply to aggregate %s, where each site counts once; remove it", s.Aggregate)
+	}
+	if s.Aggregate != TrimmedMean && s.Trim != 0 {
+		d.errorf("strategy.trim", "applies only to aggregate trimmed_mean; remove it")
+	}
+}
+
+func validateLocal(d *decoder, l *Local, key string) {
+	if l.Epochs > 0 && l.Steps > 0 {
+		d.errorf(key+".steps", "cannot stand beside epochs; keep one of them")
+	}
+	if l.KeepOptimizerState && l.Optimizer.Type == "sgd" && l.Optimizer.Momentum == 0 {
+		d.errorf(key+".keep_optimizer_state", "sgd without momentum has no state to keep; remove it or change the optimizer")
+	}
+	if l.Schedule.Type == "exponential" && l.Schedule.Rate > 1 {
+		d.errorf(key+".schedule.rate", "must be at most 1, or the learning rate grows without end")
+	}
+	for _, class := range sortedKeys(l.ClassWeight.Of) {
+		if l.ClassWeight.Of[class] <= 0 {
+			d.errorf(key+".class_weight."+class, "must be above 0")
+		}
+	}
+}
+
+func (j *Job) validateScoring(d *decoder) {
+	for i, name := range j.Evaluate.Metrics {
+		if _, ok := FindMetric(name); !ok {
+			d.errorf(fmt.Sprint("evaluate.metrics.", i), "unknown metric %s; %s", fault.Quote(name), fault.Suggest(name, MetricsOf("")))
+		}
+	}
+	for _, name := range sortedKeys(j.Stop.Target) {
+		key, goal := "stop.target."+name, j.Stop.Target[name]
+		m, ok := FindMetric(name)
+		switch {
+		case name == TrainLoss:
+		case !ok:
+			d.errorf(key, "unknown metric %s; %s", fault.Quote(name), fault.Suggest(name, append(MetricsOf(""), TrainLoss)))
+		case m.Better == Neither:
+			d.errorf(key, "is not one number to raise or lower, so it cannot be a target; try log_loss or brier")
+		case m.Better == Higher && goal > 1:
+			d.errorf(key, "is at most 1, so %v is never reached; write 85%% as 0.85", goal)
+		}
+	}
+	if j.Stop.Rounds == 0 && j.Model.From == "" {
+		d.errorf("stop.rounds", "0 rounds only evaluates, which needs model.from; name a model or train for a round")
+	}
+}
+
+func (j *Job) validateSimulate(d *decoder) {
+	sim := &j.Simulate
+	if sim.Sites != nil && sim.Train != nil {
+		d.errorf("simulate.train", "cannot stand beside simulate.sites; give files per site, or one source to deal out")
+	}
+	if sim.Partition != nil && sim.Train == nil {
+		d.errorf("simulate.partition", "deals out simulate.train, which is missing; add it or remove the partition")
+	}
+	for _, site := range sortedKeys(sim.Sites) {
+		if key := "simulate.sites." + site; sim.Sites[site] == (Sources{}) && !d.failedWithin(key) {
+			d.errorf(key, "has no data; give it a file, as in {train: FILE}")
+		}
+	}
+	var shares float64
+	for _, delay := range sim.Delays {
+		shares += delay.Share
+	}
+	if math.Abs(shares-1) > 1e-6 && !d.failedWithin("simulate.delays") {
+		d.errorf("simulate.delays", "the shares add up to %.6g; make them add up to 1", shares)
+	}
+}

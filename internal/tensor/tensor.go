@@ -1,0 +1,101 @@
+// Package tensor holds named tensors over flat buffers, and stores them as safetensors.
+package tensor
+
+import (
+	"encoding/binary"
+	"fmt"
+	"slices"
+	"unsafe"
+
+	"github.com/consort-fl/consort/internal/kernel"
+)
+
+// Element is a type that a tensor can hold.
+type Element interface{ float32 | float64 | int64 }
+
+// Type is an element type, spelt as in safetensors.
+type Type string
+
+// The element types.
+const (
+	Float32 Type = "F32"
+	Float64 Type = "F64"
+	Int64   Type = "I64"
+)
+
+var elementBytes = map[Type]int{Float32: 4, Float64: 8, Int64: 8}
+
+// Tensor is a named array. Its data is little-endian and aligned for its type.
+type Tensor struct {
+	Name  string
+	Type  Type
+	Shape []int
+	Data  []byte
+}
+
+func init() {
+	if binary.NativeEndian.Uint16([]byte{1, 0}) != 1 {
+		panic("tensor: values are stored as they lie in memory, which needs a little-endian processor")
+	}
+}
+
+func typeOf[T Element]() Type {
+	switch any(T(0)).(type) {
+	case float32:
+		return Float32
+	case float64:
+		return Float64
+	}
+	return Int64
+}
+
+// Of wraps values without copying them. With no shape it is a vector.
+func Of[T Element](name string, values []T, shape ...int) Tensor {
+	if shape == nil {
+		shape = []int{len(values)}
+	}
+	return Tensor{Name: name, Type: typeOf[T](), Shape: shape, Data: bytesOf(values)}
+}
+
+func bytesOf[T Element](values []T) []byte {
+	return unsafe.Slice((*byte)(unsafe.Pointer(unsafe.SliceData(values))), len(values)*int(unsafe.Sizeof(T(0))))
+}
+
+// Values returns a tensor's elements without copying them.
+func Values[T Element](t Tensor) ([]T, error) {
+	if want := typeOf[T](); t.Type != want {
+		return nil, fmt.Errorf("tensor %q holds %s, not %s", t.Name, t.Type, want)
+	}
+	if len(t.Data) == 0 {
+		return nil, nil
+	}
+	return unsafe.Slice((*T)(unsafe.Pointer(unsafe.SliceData(t.Data))), len(t.Data)/elementBytes[t.Type]), nil
+}
+
+// Clone returns a tensor with its own aligned copy of the data.
+func (t Tensor) Clone() Tensor {
+	t.Data = append(bytesOf(make([]int64, len(t.Data)/8+1))[:0], t.Data...)
+	return t
+}
+
+// Finite reports whether the tensor holds no NaN and no infinity.
+func (t Tensor) Finite() bool {
+	switch t.Type {
+	case Float32:
+		values, _ := Values[float32](t)
+		return kernel.Finite(values)
+	case Float64:
+		values, _ := Values[float64](t)
+		return !slices.ContainsFunc(values, func(v float64) bool { return v*0 != 0 })
+	}
+	return true
+}
+
+// Size is the number of elements in a shape.
+func Size(shape []int) int {
+	size := 1
+	for _, length := range shape {
+		size *= length
+	}
+	return size
+}
