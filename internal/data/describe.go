@@ -1,0 +1,85 @@
+package data
+
+import (
+	"slices"
+
+	"github.com/consort-fl/consort/internal/job"
+)
+
+// Description is what a site says about one of its files, so that the sites can agree on columns and classes.
+type Description struct {
+	Split   Split        `json:"split"`
+	Names   []string     `json:"names"`
+	Headed  bool         `json:"headed"`
+	Image   []int        `json:"image,omitempty"`
+	Columns []ColumnType `json:"columns,omitempty"`
+	Label   string       `json:"label"`
+	Values  []string     `json:"values,omitempty"` // the label's, unless it is a quantity
+	Many    bool         `json:"many,omitempty"`   // the label is a quantity
+}
+
+// ColumnType says what one feature holds in one file.
+type ColumnType struct {
+	Name        string `json:"name"`
+	Categorical bool   `json:"categorical,omitempty"`
+	Empty       bool   `json:"empty,omitempty"` // so it fits either type
+}
+
+// Describe describes the file behind a site's rows. It lists label values only where they may be classes.
+func Describe(split Split, rows Rows, rules *job.Rules) Description {
+	t := rows.Table
+	d := Description{Split: split, Names: t.Names, Headed: t.Headed, Image: t.imageShape(), Label: t.Label.Name}
+	for _, column := range t.Columns {
+		d.Columns = append(d.Columns, ColumnType{column.Name, column.Categorical, column.isEmpty()})
+	}
+	classes := t.Label.Classes
+	if d.Many = classes == nil || rules.Task == job.Regression; d.Many {
+		return d
+	}
+	present := make([]bool, len(classes.Values))
+	for _, row := range rows.Index {
+		present[classes.Codes[row]] = true
+	}
+	for code, value := range classes.Values {
+		if !present[code] {
+			continue
+		}
+		if ValueKey(value.Text) != value.Key { // a decimal comma
+			value.Text = value.Key
+		}
+		d.Values = append(d.Values, value.Text)
+	}
+	if rules.Task == "" && rules.Positive == nil && t.Label.Numbers != nil && len(d.Values) > manyValues {
+		d.Values, d.Many = nil, true
+	}
+	slices.Sort(d.Values) // their order would tell which came first
+	return d
+}
+
+// MinCount is how many rows, or groups, must hold a category before their site reports it.
+const MinCount = 5
+
+// CommonCategories returns, for each feature of the schema, the categories that
+// at least MinCount of the rows hold. A feature whose values the job lists has none.
+func (e *Encoded) CommonCategories(rows []int32) [][]string {
+	listed, common := byName(e.schema.Rules.Categorical), make([][]string, len(e.columns))
+	for c, column := range e.columns {
+		if !column.Categorical || listed[nameKey(column.Name)] != nil {
+			continue
+		}
+		holders := map[int32][]uint64{}
+		for _, row := range rows {
+			code, holder := column.Codes[row], uint64(row)
+			if e.table.Groups != nil {
+				holder = e.table.Groups[row]
+			}
+			if seen := holders[code]; code != missingCode && len(seen) < MinCount && !slices.Contains(seen, holder) {
+				if holders[code] = append(seen, holder); len(seen)+1 == MinCount {
+					common[c] = append(common[c], column.Values[code].Key)
+				}
+			}
+		}
+		slices.Sort(common[c])
+	}
+	return common
+}

@@ -1,0 +1,143 @@
+package data
+
+import (
+	"regexp"
+	"strings"
+)
+
+// sampleRows is how many rows decide a file's separator, decimal mark and header.
+const sampleRows = 200
+
+type sampleRow struct {
+	line  int
+	cells []string
+}
+
+// dialect is how a file is written, with its first rows as read that way.
+type dialect struct {
+	separator byte
+	mark      byte // the decimal mark
+	rows      []sampleRow
+	width     int    // the commonest number of cells
+	agreeing  int    // rows of that width
+	numeric   []bool // the columns that hold mostly numbers
+}
+
+// sniff finds the separator under which the rows agree on a width and, among
+// such, the one that yields the most numbers: "1,5;2,5" is two numbers, not
+// three cells. Spaces come last, since text is full of them.
+func sniff(s *source) (*dialect, error) {
+	var candidates []*dialect
+	mostAgreeing := 0
+	for _, separator := range []byte{'\t', ';', ',', '|'} {
+		d, err := sampleAs(s, separator)
+		if err != nil {
+			return nil, err
+		}
+		if len(d.rows) > 0 && d.isDeclaration(d.rows[0]) {
+			d.rows = d.rows[1:]
+			d.measure()
+			return d, nil
+		}
+		if candidates = append(candidates, d); d.width > 1 {
+			mostAgreeing = max(mostAgreeing, d.agreeing)
+		}
+	}
+	var best *dialect
+	for _, d := range candidates {
+		if d.width > 1 && 2*d.agreeing > mostAgreeing && (best == nil || d.numberShare() > best.numberShare()) {
+			best = d
+		}
+	}
+	spaced, err := sampleAs(s, spaces)
+	switch {
+	case err != nil:
+		return nil, err
+	case spaced.width > 1 && spaced.agreeing > 2*mostAgreeing && 2*spaced.agreeing > len(spaced.rows):
+		return spaced, nil
+	case best != nil:
+		return best, nil
+	case spaced.width > 1 && 2*spaced.agreeing >= len(spaced.rows):
+		return spaced, nil
+	}
+	return sampleAs(s, ',')
+}
+
+// sampleAs reads a file's first rows. A fault ends the sample, and is met again when the file is read.
+func sampleAs(s *source, separator byte) (*dialect, error) {
+	reader, err := newRecords(s, separator)
+	if err != nil {
+		return nil, err
+	}
+	const mostCells = 1 << 20
+	d, total := &dialect{separator: separator}, 0
+	for len(d.rows) < sampleRows && total < mostCells && reader.next() {
+		row := sampleRow{line: reader.line, cells: make([]string, len(reader.cells))}
+		for i, cell := range reader.cells {
+			row.cells[i] = cleanText(cell)
+		}
+		d.rows, total = append(d.rows, row), total+len(row.cells)
+	}
+	d.measure()
+	return d, nil
+}
+
+// isDeclaration recognises the line "sep=;" with which a file tells Excel its separator.
+func (d *dialect) isDeclaration(row sampleRow) bool {
+	return strings.EqualFold(strings.Join(row.cells, string(d.separator)), "sep="+string(d.separator))
+}
+
+var (
+	// Three decimals after one to three digits could as well be thousands, so they prove nothing.
+	commaDecimal = regexp.MustCompile(`^[-+]?((0?|\d{4,}),\d+|\d+,(\d{1,2}|\d{4,})|\d+,\d+[eE][-+]?\d+)$`)
+	pointDecimal = regexp.MustCompile(`^[-+]?((0?|\d{4,})\.\d+|\d+\.(\d{1,2}|\d{4,}))$`)
+)
+
+func (d *dialect) measure() {
+	// Lone cells are titles, unless nearly all rows are like that.
+	widths, commas, points := map[int]int{}, 0, 0
+	d.width, d.agreeing = 1, 0
+	for _, row := range d.rows {
+		n := len(row.cells)
+		if widths[n]++; n > 1 && widths[n] > d.agreeing {
+			d.width, d.agreeing = n, widths[n]
+		}
+		for _, cell := range row.cells {
+			if strings.Contains(cell, ",") && commaDecimal.MatchString(cell) {
+				commas++
+			} else if points == 0 && pointDecimal.MatchString(cell) {
+				points++
+			}
+		}
+	}
+	if widths[1] > 10*d.agreeing {
+		d.width, d.agreeing = 1, widths[1]
+	}
+	d.mark = point
+	if commas > 0 && points == 0 {
+		d.mark = comma
+	}
+}
+
+func (d *dialect) isNumber(cell string) bool {
+	_, ok := parseNumber([]byte(cell), d.mark)
+	return ok
+}
+
+func (d *dialect) looksNumeric(cell string) bool {
+	return d.isNumber(cell) || dressedNumber.MatchString(cell)
+}
+
+func (d *dialect) isWord(cell string) bool { return !d.isNumber(cell) && !meansMissing(nameKey(cell)) }
+
+func (d *dialect) numberShare() float64 {
+	var numbers, cells float64
+	for _, row := range d.rows {
+		for _, cell := range row.cells {
+			if cells++; d.looksNumeric(cell) {
+				numbers++
+			}
+		}
+	}
+	return numbers / cells
+}

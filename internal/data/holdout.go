@@ -1,0 +1,78 @@
+package data
+
+import (
+	"math"
+	"math/rand/v2"
+	"slices"
+
+	"github.com/consort-fl/consort/internal/job"
+	"github.com/consort-fl/consort/internal/seed"
+)
+
+// HoldOut splits a site's rows into training, validation and test rows.
+// The test rows do not depend on the validation share.
+func (e *Encoded) HoldOut(rows []int32, h job.Holdout, site string) Splits {
+	var train, validation, test []int32
+	if e.table.Groups != nil {
+		train, validation, test = holdOutGroups(e.table.Groups, rows, h)
+	} else {
+		train = slices.Clone(rows)
+		random := seed.Stream(h.Seed, 0, site, "holdout")
+		seed.Shuffle(random, train)
+		if e.schema.Task() != job.Regression {
+			classes := make([][]int32, len(e.schema.Classes))
+			for _, row := range train {
+				class := int(e.Label(row))
+				classes[class] = append(classes[class], row)
+			}
+			train = slices.Concat(classes...)
+		}
+		train, test = takeEvenly(train, h.Test*float64(len(rows)), random)
+		train, validation = takeEvenly(train, h.Validation*float64(len(rows)), random)
+	}
+	splits := Splits{}
+	for i, index := range [][]int32{train, validation, test} {
+		slices.Sort(index)
+		splits[AllSplits[i]] = Rows{e.table, index}
+	}
+	return splits
+}
+
+// takeEvenly takes rows at even steps, which stratifies rows that are sorted by
+// class. Less than one row is taken by chance, so that many tiny sites still
+// hold out their share between them.
+func takeEvenly(rows []int32, wanted float64, random *rand.Rand) (rest, taken []int32) {
+	count := int(math.Round(wanted))
+	if wanted < 1 {
+		count = int(wanted + random.Float64())
+	}
+	count = min(count, len(rows))
+	progress := random.IntN(max(1, len(rows)))
+	for _, row := range rows {
+		if progress += count; progress >= len(rows) {
+			progress, taken = progress-len(rows), append(taken, row)
+		} else {
+			rest = append(rest, row)
+		}
+	}
+	return rest, taken
+}
+
+// holdOutGroups places each group by its value and the seed alone, so that a
+// person keeps their split as the file grows, and has the same one at every site.
+func holdOutGroups(groups []uint64, rows []int32, h job.Holdout) (train, validation, test []int32) {
+	salt := seed.Stream(h.Seed, 0, "", "holdout of groups").Uint64()
+	var mixer rand.PCG
+	for _, row := range rows {
+		mixer.Seed(groups[row], groups[row]^salt)
+		switch place := float64(mixer.Uint64()>>11) / (1 << 53); {
+		case place < h.Test:
+			test = append(test, row)
+		case place < h.Test+h.Validation:
+			validation = append(validation, row)
+		default:
+			train = append(train, row)
+		}
+	}
+	return train, validation, test
+}

@@ -1,0 +1,72 @@
+package data
+
+import (
+	"math"
+
+	"github.com/consort-fl/consort/internal/job"
+)
+
+// Moments are additive statistics of training rows, about the schema's current
+// means: one entry per feature, then one for a regression's label. Summing twice,
+// first for the means and then for the squares about them, avoids the
+// cancellation that a single pass suffers on columns such as timestamps.
+type Moments struct {
+	Counts  []int64   `json:"counts"` // numbers that are not missing; for categories, rows that hold an "other"
+	Sums    []float64 `json:"sums"`
+	Squares []float64 `json:"squares"`
+}
+
+// NewMoments returns zero moments for a schema.
+func NewMoments(s *Schema) *Moments {
+	n := len(s.Features) + 1
+	return &Moments{Counts: make([]int64, n), Sums: make([]float64, n), Squares: make([]float64, n)}
+}
+
+func (m *Moments) add(i int, deviation float64) {
+	m.Counts[i]++
+	m.Sums[i] += deviation
+	m.Squares[i] += deviation * deviation
+}
+
+// Moments measures some of the table's rows.
+func (e *Encoded) Moments(rows []int32) *Moments {
+	m := NewMoments(e.schema)
+	for c := range e.columns {
+		column := &e.columns[c]
+		for _, row := range rows {
+			if value, ok := column.number(row); ok {
+				m.add(c, value-column.feature.Scaling.Mean)
+			} else if column.slot(row) == len(column.feature.Categories) {
+				m.Counts[c]++
+			}
+		}
+	}
+	if e.schema.Task() == job.Regression {
+		for _, row := range rows {
+			m.add(len(e.columns), e.Label(row)-e.schema.Target.Mean)
+		}
+	}
+	return m
+}
+
+// Refine updates the schema's scalings from the moments of all sites' rows.
+func (s *Schema) Refine(m *Moments) {
+	for i := range s.Features {
+		if feature := &s.Features[i]; feature.Categorical {
+			feature.Other = m.Counts[i] > 0
+		} else {
+			feature.Scaling.refine(m, i)
+		}
+	}
+	s.Target.refine(m, len(s.Features))
+}
+
+func (s *Scaling) refine(m *Moments, i int) {
+	n := float64(max(1, m.Counts[i]))
+	shift := m.Sums[i] / n
+	s.Mean += shift
+	s.Scale = math.Sqrt(max(0, m.Squares[i]/n-shift*shift))
+	if s.Scale <= 1e-12*math.Abs(s.Mean) { // only rounding
+		s.Scale = 0
+	}
+}

@@ -1,0 +1,113 @@
+package data
+
+import (
+	"errors"
+
+	"github.com/consort-fl/consort/internal/fault"
+	"github.com/consort-fl/consort/internal/job"
+)
+
+// Options say which of a file's columns to read, and as what.
+type Options struct {
+	job.Rules
+	Format     string // "csv" or "idx"; by default from the content
+	Group      string
+	SiteColumn string  // also read this column as Table.Site
+	Schema     *Schema // read exactly its features, as the types it has for them
+	Unlabelled bool    // ignore the label
+}
+
+// OptionsOf returns the options with which a job reads its files.
+func OptionsOf(d *job.Data) Options { return Options{Rules: d.Rules, Format: d.Format, Group: d.Group} }
+
+// Read reads a source whole. Its errors name the file and line.
+func Read(from job.Source, o Options) (*Table, error) {
+	return withFile(from.Inputs, func(inputs *source) (*Table, error) {
+		if from.Labels == "" {
+			return read(inputs, nil, &o)
+		}
+		return withFile(from.Labels, func(labels *source) (*Table, error) { return read(inputs, labels, &o) })
+	})
+}
+
+// Parse is Read for content in memory.
+func Parse(name string, content []byte, o Options) (*Table, error) {
+	return read(memorySource(name, content), nil, &o)
+}
+
+func read(inputs, labels *source, o *Options) (*Table, error) {
+	head, err := inputs.head()
+	if err != nil {
+		return nil, err
+	}
+	if o.Format == "idx" || o.Format == "" && isIDX(head) {
+		return readIDX(inputs, labels, o)
+	}
+	if format := foreignFormat(head); format != "" {
+		return nil, fault.Input("%s: this is %s, not delimited text; save it as CSV, plain or gzipped", inputs.name, format)
+	}
+	if labels != nil {
+		return nil, fault.Input("%s: a separate file of labels goes only with IDX inputs; make the label a column of this file", inputs.name)
+	}
+	return readDelimited(inputs, o)
+}
+
+func readDelimited(s *source, o *Options) (*Table, error) {
+	d, err := sniff(s)
+	if err != nil {
+		return nil, err
+	}
+	if len(d.rows) == 0 {
+		return nil, emptyError(s, d)
+	}
+	h, err := d.findHeading(s.name, o)
+	if err != nil {
+		return nil, err
+	}
+	// A column is read as numbers until a word shows up. If numbers came first,
+	// their spelling is gone by then, and the file is read again.
+	asText := map[int]bool{}
+	for {
+		a, err := newAssembler(s.name, h, d.mark, o, asText)
+		if err != nil {
+			return nil, err
+		}
+		if err := feed(a, s, d, h); err != nil {
+			return nil, err
+		}
+		if table, err := a.finish(); !errors.Is(err, errReadAgain) {
+			return table, err
+		}
+	}
+}
+
+// emptyError reports why a file gave no row: a fault in its first line, or nothing in it.
+func emptyError(s *source, d *dialect) error {
+	rows, err := newRecords(s, d.separator)
+	if err != nil {
+		return err
+	}
+	if rows.next(); rows.err != nil {
+		return rows.err
+	}
+	return fault.Input("%s: the file is empty; export the data again", s.name)
+}
+
+func feed(a *assembler, s *source, d *dialect, h heading) error {
+	rows, err := newRecords(s, d.separator)
+	if err != nil {
+		return err
+	}
+	for width := len(h.names); rows.next(); {
+		if rows.line < h.firstLine {
+			continue
+		}
+		if len(rows.cells) < width || filledWidth(rows.cells) > width {
+			return raggedError(s.name, rows.line, len(rows.cells), width)
+		}
+		if _, err := a.add(rows.cells, rows.line); err != nil {
+			return err
+		}
+	}
+	return rows.err
+}
