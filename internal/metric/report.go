@@ -1,0 +1,182 @@
+package metric
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"math"
+
+	"github.com/consort-fl/consort/internal/job"
+)
+
+// Report is the metrics of some rows. A metric that is undefined on them is absent.
+type Report struct {
+	Rows        int64
+	Events      *int64 // binary only
+	Values      map[string]float64
+	AUCInterval []float64 // binary only: 95%
+	Curve       []CurvePoint
+}
+
+// Names lists every key of Report.Values, in the order for showing them.
+var Names = func() (names []string) {
+	for _, name := range job.MetricsOf("") {
+		if name == "calibration" {
+			names = append(names, "calibration_slope", "calibration_intercept")
+		} else {
+			names = append(names, name)
+		}
+	}
+	return names
+}()
+
+// Loss is what patience watches: the log loss, or the mean squared error.
+func (s *Spec) Loss(stats *Stats) float64 {
+	if s.Task == job.Regression {
+		return stats.SquaredError / float64(stats.Rows)
+	}
+	return stats.LogLoss / float64(stats.Rows)
+}
+
+// Report turns statistics into metrics. It returns nil for no rows.
+func (s *Spec) Report(stats *Stats) *Report {
+	if stats.Rows == 0 {
+		return nil
+	}
+	r := &Report{Rows: stats.Rows, Values: map[string]float64{}}
+	// An undefined metric comes out of its formula as 0/0.
+	set := func(name string, value float64) {
+		if s.wants(name) {
+			r.set(name, value)
+		}
+	}
+	n := float64(stats.Rows)
+	if s.Task == job.Regression {
+		set("rmse", math.Sqrt(stats.SquaredError/n))
+		set("mae", stats.AbsoluteError/n)
+		if spread := stats.LabelSquares - stats.LabelSum*stats.LabelSum/n; spread > 1e-12*stats.LabelSquares {
+			set("r2", 1-stats.SquaredError/spread)
+		}
+		return r
+	}
+	set("log_loss", stats.LogLoss/n)
+	set("brier", stats.SquaredError/n)
+	s.reportCounts(stats, set)
+	s.reportRanking(stats, set)
+	if s.Task == job.Binary {
+		s.reportBinary(stats, r)
+	}
+	return r
+}
+
+func (r *Report) set(name string, value float64) {
+	if !math.IsNaN(value) && !math.IsInf(value, 0) {
+		r.Values[name] = value
+	}
+}
+
+type mean struct{ sum, count float64 }
+
+func (m *mean) add(value float64) { m.sum, m.count = m.sum+value, m.count+1 }
+func (m *mean) value() float64    { return m.sum / m.count }
+
+// reportCounts gives the event's precision, recall and F1 or, with more classes, their
+// plain means over the classes that occur or are predicted, as scikit-learn's "macro" does.
+func (s *Spec) reportCounts(stats *Stats, set func(string, float64)) {
+	var allCorrect float64
+	var balanced, precision, recall, f1 mean
+	for k := range s.Classes {
+		actual, predicted, correct := float64(stats.Actual[k]), float64(stats.Predicted[k]), float64(stats.Correct[k])
+		if allCorrect += correct; actual > 0 {
+			balanced.add(correct / actual)
+		}
+		if k < s.firstRanked() || actual+predicted == 0 {
+			continue
+		}
+		f1.add(2 * correct / (actual + predicted))
+		if s.Task == job.Multiclass {
+			actual, predicted = max(1, actual), max(1, predicted)
+		}
+		precision.add(correct / predicted)
+		recall.add(correct / actual)
+	}
+	set("accuracy", allCorrect/float64(stats.Rows))
+	if balanced.count > 1 {
+		set("balanced_accuracy", balanced.value())
+	}
+	set("precision", precision.value())
+	set("recall", recall.value())
+	set("f1", f1.value())
+}
+
+// reportRanking sets each class against the rest, and takes the plain mean.
+func (s *Spec) reportRanking(stats *Stats, set func(string, float64)) {
+	var areas, precisions mean
+	for k := s.firstRanked(); k < s.Classes; k++ {
+		if stats.Actual[k] > 0 && stats.Actual[k] < stats.Rows {
+			groups := stats.groups(k)
+			areas.add(auc(groups))
+			precisions.add(averagePrecision(groups))
+		}
+	}
+	set("auc", areas.value())
+	set("average_precision", precisions.value())
+}
+
+func (s *Spec) reportBinary(stats *Stats, r *Report) {
+	others, events := stats.Actual[0], stats.Actual[1]
+	r.Events, r.Curve = &events, stats.curve()
+	if area, ok := r.Values["auc"]; ok {
+		r.AUCInterval = aucInterval(area, float64(events), float64(others))
+	}
+	if s.wants("calibration") && events > 0 && others > 0 {
+		groups := stats.groups(1)
+		r.set("calibration_slope", calibrationSlope(groups))
+		r.set("calibration_intercept", calibrationIntercept(groups))
+	}
+}
+
+// reportExtras is the part of a report's JSON that is not in Values.
+type reportExtras struct {
+	Rows        int64        `json:"rows"`
+	Events      *int64       `json:"events,omitempty"`
+	AUCInterval []float64    `json:"auc_interval,omitempty"`
+	Curve       []CurvePoint `json:"calibration_curve,omitempty"`
+}
+
+// MarshalJSON writes one flat object.
+func (r *Report) MarshalJSON() ([]byte, error) {
+	out := fmt.Appendf(nil, `{"rows":%d`, r.Rows)
+	var err error
+	add := func(name string, value any, present bool) {
+		if present && err == nil {
+			var text []byte
+			text, err = json.Marshal(value)
+			out = fmt.Appendf(out, `,%q:%s`, name, text)
+		}
+	}
+	add("events", r.Events, r.Events != nil)
+	for _, name := range Names {
+		value, present := r.Values[name]
+		add(name, value, present)
+		add("auc_interval", r.AUCInterval, name == "auc" && r.AUCInterval != nil)
+	}
+	add("calibration_curve", r.Curve, r.Curve != nil)
+	return append(out, '}'), err
+}
+
+// UnmarshalJSON reads what MarshalJSON writes.
+func (r *Report) UnmarshalJSON(text []byte) error {
+	var extras reportExtras
+	var all map[string]any
+	if err := errors.Join(json.Unmarshal(text, &extras), json.Unmarshal(text, &all)); err != nil {
+		return err
+	}
+	*r = Report{Rows: extras.Rows, Events: extras.Events, AUCInterval: extras.AUCInterval, Curve: extras.Curve, Values: map[string]float64{}}
+	for _, name := range Names {
+		if value, ok := all[name].(float64); ok {
+			r.Values[name] = value
+		}
+	}
+	return nil
+}

@@ -1,0 +1,149 @@
+// Package metric computes metrics from additive statistics, so that the sum of
+// the sites' statistics gives the metrics of their pooled rows.
+package metric
+
+import (
+	"errors"
+	"math"
+	"slices"
+
+	"github.com/consort-fl/consort/internal/job"
+	"github.com/consort-fl/consort/internal/tensor"
+)
+
+// Spec says what is measured.
+type Spec struct {
+	Task      job.Task
+	Classes   int
+	Threshold float64  // binary: the risk from which the event is predicted
+	Centre    float64  // regression: near the labels' mean, which keeps R2 precise
+	Metrics   []string // those to report; none means all that apply
+}
+
+// Stats are sums over rows. Adding two field by field gives those of all their rows.
+type Stats struct {
+	Rows         int64   `json:"rows"`
+	SquaredError float64 `json:"squared_error"` // of values, or of probabilities
+
+	AbsoluteError float64 `json:"absolute_error"`
+	LabelSum      float64 `json:"label_sum"` // about Spec.Centre
+	LabelSquares  float64 `json:"label_squares"`
+
+	LogLoss   float64       `json:"log_loss"`
+	Actual    []int64       `json:"actual"` // rows per class
+	Predicted []int64       `json:"predicted"`
+	Correct   []int64       `json:"correct"`
+	Scores    tensor.Counts `json:"scores"` // see scoreCell
+
+	CurveRows   []int64   `json:"curve_rows"` // per tenth of predicted risk
+	CurveEvents []int64   `json:"curve_events"`
+	CurveRisk   []float64 `json:"curve_risk"`
+}
+
+const curveBins = 10
+
+// NewStats returns the statistics of no rows.
+func (s *Spec) NewStats() *Stats {
+	stats := &Stats{Actual: make([]int64, s.Classes), Predicted: make([]int64, s.Classes), Correct: make([]int64, s.Classes)}
+	if s.wants("auc") || s.wants("average_precision") || s.wants("calibration") {
+		stats.Scores.Length = scoreCell(s.Classes, 0, false)
+	}
+	if s.wants("calibration") {
+		stats.CurveRows, stats.CurveEvents, stats.CurveRisk = make([]int64, curveBins), make([]int64, curveBins), make([]float64, curveBins)
+	}
+	return stats
+}
+
+func (s *Spec) wants(name string) bool {
+	return slices.Contains(job.MetricsOf(s.Task), name) && (len(s.Metrics) == 0 || slices.Contains(s.Metrics, name))
+}
+
+// Decide returns the class that a row's probabilities predict.
+func (s *Spec) Decide(probabilities []float64) int {
+	if s.Task != job.Binary {
+		return max(0, slices.Index(probabilities, slices.Max(probabilities)))
+	}
+	if probabilities[1] >= s.Threshold {
+		return 1
+	}
+	return 0
+}
+
+// firstRanked is the first class whose scores are kept: of two, the event's say it all.
+func (s *Spec) firstRanked() int {
+	if s.Task == job.Binary {
+		return 1
+	}
+	return 0
+}
+
+// Add counts some rows. A row's outputs are its probability of each class, or its one predicted value.
+func (s *Spec) Add(stats *Stats, labels, outputs []float64) {
+	stats.Rows += int64(len(labels))
+	if s.Task == job.Regression {
+		for i, label := range labels {
+			miss, deviation := outputs[i]-label, label-s.Centre
+			stats.SquaredError += miss * miss
+			stats.AbsoluteError += math.Abs(miss)
+			stats.LabelSum += deviation
+			stats.LabelSquares += deviation * deviation
+		}
+		return
+	}
+	var cells []int64
+	for i, label := range labels {
+		class, probabilities := int(label), outputs[i*s.Classes:][:s.Classes]
+		s.addRow(stats, class, probabilities)
+		for k := s.firstRanked(); k < s.Classes && stats.Scores.Length > 0; k++ {
+			cells = append(cells, scoreCell(k, scoreBin(probabilities[k]), k == class))
+		}
+	}
+	tally := tensor.Tally(stats.Scores.Length, cells)
+	stats.Scores.Add(&tally)
+}
+
+func (s *Spec) addRow(stats *Stats, class int, probabilities []float64) {
+	const leastProbability = 0x1p-52 // where scikit-learn clips
+	guess := s.Decide(probabilities)
+	stats.Actual[class]++
+	stats.Predicted[guess]++
+	if guess == class {
+		stats.Correct[class]++
+	}
+	stats.LogLoss -= math.Log(max(probabilities[class], leastProbability))
+	for k := s.firstRanked(); k < s.Classes; k++ {
+		miss := probabilities[k]
+		if k == class {
+			miss--
+		}
+		stats.SquaredError += miss * miss
+	}
+	if stats.CurveRows != nil {
+		bin := max(0, min(int(probabilities[1]*curveBins), curveBins-1))
+		stats.CurveRows[bin]++
+		stats.CurveEvents[bin] += int64(class)
+		stats.CurveRisk[bin] += probabilities[1]
+	}
+}
+
+// Check reports whether statistics from a site can have come from any rows at all.
+func (s *Stats) Check() error {
+	if s.Rows < 0 || s.Rows > math.MaxInt32 || min(s.SquaredError, s.AbsoluteError, s.LabelSquares, s.LogLoss) < 0 {
+		return errors.New("its row count or a sum of errors is out of range")
+	}
+	for _, counts := range [][]int64{s.Actual, s.Predicted, s.CurveRows} {
+		var total int64
+		for _, count := range counts {
+			total += count
+		}
+		if len(counts) > 0 && (total != s.Rows || slices.Min(counts) < 0 || slices.Max(counts) > s.Rows) {
+			return errors.New("its counts do not add up to its rows")
+		}
+	}
+	for k, correct := range s.Correct {
+		if k >= min(len(s.Actual), len(s.Predicted)) || correct < 0 || correct > min(s.Actual[k], s.Predicted[k]) {
+			return errors.New("it counts more correct rows than it has")
+		}
+	}
+	return nil
+}

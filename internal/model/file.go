@@ -1,0 +1,114 @@
+package model
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strconv"
+
+	"github.com/consort-fl/consort/internal/fault"
+	"github.com/consort-fl/consort/internal/job"
+	"github.com/consort-fl/consort/internal/kernel"
+	"github.com/consort-fl/consort/internal/tensor"
+)
+
+// FileName is a model's name in a run folder.
+const FileName = "model.safetensors"
+
+// MaxFileBytes is a little over the largest network that can be built.
+const MaxFileBytes = 3 << 30
+
+const (
+	formatVersion = 1
+	formatKey     = "consort.format"
+	designKey     = "consort.model"
+)
+
+// File returns the model as safetensors.
+func (m *Model) File() (tensor.File, error) {
+	if !kernel.Finite(m.Weights) {
+		return tensor.File{}, errors.New("the model's weights are not finite")
+	}
+	design, err := json.Marshal(m.Design)
+	metadata := map[string]string{formatKey: strconv.Itoa(formatVersion), designKey: string(design)}
+	return tensor.File{Metadata: metadata, Tensors: m.network.Export(m.Weights)}, err
+}
+
+// SHA256 identifies the learned parameters, whatever their names.
+func (m *Model) SHA256() string {
+	hash := sha256.New()
+	for _, t := range m.network.Export(m.Weights) {
+		hash.Write(t.Data)
+	}
+	return hex.EncodeToString(hash.Sum(nil))
+}
+
+// Load reads a model file, or the one in a run folder.
+func Load(path string) (*Model, error) {
+	info, err := os.Stat(path)
+	if err == nil && info.IsDir() {
+		path = filepath.Join(path, FileName)
+		info, err = os.Stat(path)
+	}
+	if err != nil {
+		return nil, fault.Unreadable(path, err)
+	}
+	if info.Size() > MaxFileBytes || !info.Mode().IsRegular() {
+		return nil, fault.Input("%s: not a model, which is a file of at most %d GB; check the path", path, MaxFileBytes>>30)
+	}
+	content, err := os.ReadFile(path)
+	if err != nil {
+		return nil, fault.Unreadable(path, err)
+	}
+	m, err := Parse(content)
+	if err != nil && !errors.Is(err, fault.ErrInput) {
+		err = fmt.Errorf("cannot be read as a model: %w; use the %s of a finished run, or copy it again", err, FileName)
+	}
+	if err != nil {
+		return nil, fault.Input("%s: %w", path, err)
+	}
+	return m, nil
+}
+
+// Parse reads a model file's content.
+func Parse(content []byte) (*Model, error) {
+	file, err := tensor.Parse(content)
+	if err != nil {
+		return nil, err
+	}
+	version, err := strconv.Atoi(file.Metadata[formatKey])
+	if err != nil || version < 1 {
+		return nil, errors.New("it is safetensors, but was not written by Consort")
+	}
+	if version > formatVersion {
+		return nil, fault.Newer("model", version, formatVersion)
+	}
+	m := &Model{Design: &Design{}}
+	if err := json.Unmarshal([]byte(file.Metadata[designKey]), m.Design); err != nil {
+		return nil, fmt.Errorf("its description is damaged: %w", err)
+	}
+	if err := m.checkDesign(); err != nil {
+		return nil, fmt.Errorf("its description is damaged: %s", err.Error())
+	}
+	if m.Weights, err = m.network.Import(file); err != nil {
+		return nil, err
+	}
+	if !kernel.Finite(m.Weights) {
+		return nil, errors.New("some of its weights are not finite")
+	}
+	return m, nil
+}
+
+func (d *Design) checkDesign() error {
+	if d.Schema == nil || d.Type != job.Network && d.Type != job.Linear {
+		return fmt.Errorf("it has no schema, or the unknown type %s", fault.Quote(d.Type))
+	}
+	if err := errors.Join(d.Schema.Check(), job.CheckLayers(d.Layers)); err != nil {
+		return err
+	}
+	return d.build()
+}

@@ -1,0 +1,122 @@
+// Package model is a trained model of any type: its file, its predictions and its scores.
+package model
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+
+	"github.com/consort-fl/consort/internal/data"
+	"github.com/consort-fl/consort/internal/job"
+	"github.com/consort-fl/consort/internal/metric"
+	"github.com/consort-fl/consort/internal/model/network"
+)
+
+// Design is everything about a model that training leaves alone.
+type Design struct {
+	Type      string       `json:"type"`
+	Layers    []job.Layer  `json:"layers,omitempty"`
+	Schema    *data.Schema `json:"schema"`
+	Threshold float64      `json:"threshold,omitempty"` // binary: the risk from which the event is predicted
+
+	network *network.Network
+}
+
+// Parameters are what training changes.
+type Parameters struct {
+	Weights []float32 `json:"weights"` // in the layout of the design's network
+}
+
+// Model is a design with learned parameters. It is safe for concurrent use.
+type Model struct {
+	*Design
+	Parameters
+}
+
+// NewDesign fits a job's model to the agreed schema.
+func NewDesign(j *job.Job, schema *data.Schema) (*Design, error) {
+	d := &Design{Type: j.Model.Type, Layers: j.Model.Layers, Schema: schema}
+	if schema.Task() == job.Binary {
+		d.Threshold = j.Threshold()
+	}
+	err := d.build()
+	if layerErr, ok := errors.AsType[*network.LayerError](err); ok {
+		return nil, j.Errorf(fmt.Sprint("model.layers.", layerErr.Index), "%v", layerErr.Err)
+	}
+	return d, err
+}
+
+func (d *Design) build() (err error) {
+	d.network, err = network.New(d.Schema.InputShape(), d.Layers, d.Schema.Outputs())
+	return err
+}
+
+// Network is the engine that runs the design. A linear model is one with no hidden layer.
+func (d *Design) Network() *network.Network { return d.network }
+
+// Clone returns a copy that shares no memory.
+func (p Parameters) Clone() Parameters { return Parameters{Weights: slices.Clone(p.Weights)} }
+
+// Check reports whether parameters that came from elsewhere fit the design.
+func (m *Model) Check() error {
+	if want := m.network.Layout.Size; len(m.Weights) != want {
+		return fmt.Errorf("%d weights do not fit a model of %d", len(m.Weights), want)
+	}
+	return nil
+}
+
+// Metrics says how the model is scored. With no names, all metrics that apply are reported.
+func (d *Design) Metrics(names []string) *metric.Spec {
+	s := d.Schema
+	return &metric.Spec{Task: s.Task(), Classes: len(s.Classes), Threshold: d.Threshold, Centre: s.Target.Mean, Metrics: names}
+}
+
+// Width is the number of outputs per row: a probability for each class, or one value.
+func (d *Design) Width() int { return max(1, len(d.Schema.Classes)) }
+
+// predict writes the outputs of some rows.
+func (m *Model) predict(e *data.Encoded, rows []int32, outputs []float64) {
+	const batchValues = 1 << 16 // keeps a batch's activations in the cache
+	w := m.network.Borrow()
+	defer w.Release()
+	width, scoresPerRow := m.Width(), m.Schema.Outputs()
+	for batch := range slices.Chunk(rows, max(12, batchValues/m.network.Widest())) {
+		e.Inputs(w.Inputs(len(batch)), batch)
+		for scores := range slices.Chunk(w.Forward(m.Weights, nil), scoresPerRow) {
+			for k, score := range scores {
+				outputs[k] = float64(score)
+			}
+			m.link(outputs[:width])
+			outputs = outputs[width:]
+		}
+	}
+}
+
+// link turns a row's scores, at the front of out, into its outputs.
+func (d *Design) link(out []float64) {
+	switch d.Schema.Task() {
+	case job.Regression:
+		out[0] = d.Schema.Target.Undo(out[0])
+		return
+	case job.Binary:
+		out[0], out[1] = 0, out[0]
+	}
+	largest, total := slices.Max(out), 0.0
+	for k, score := range out {
+		out[k] = math.Exp(score - largest)
+		total += out[k]
+	}
+	for k := range out {
+		out[k] /= total
+	}
+}
+
+// Describe names the model in a few words.
+func (d *Design) Describe() string {
+	name := "network"
+	if d.Type == job.Linear {
+		name = "linear model"
+	}
+	return fmt.Sprintf("%s of %d weights", name, d.network.Layout.Parameters)
+}

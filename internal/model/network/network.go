@@ -1,0 +1,205 @@
+// Package network is the neural-network engine. It knows nothing of sites.
+//
+// All weights lie in one flat buffer that the caller owns. Activations are
+// row-major with the channel last, and a weight matrix has one row per input,
+// which is what the kernels want; Export gives PyTorch's layout.
+package network
+
+import (
+	"fmt"
+	"math"
+	"math/rand/v2"
+	"slices"
+	"sync"
+
+	"github.com/consort-fl/consort/internal/job"
+	"github.com/consort-fl/consort/internal/tensor"
+)
+
+// MaxElements bounds a network's weights, and one layer's activations over a batch.
+const MaxElements = 1 << 29
+
+// Network is an architecture. It holds no weights, and is safe for concurrent use.
+type Network struct {
+	Layout tensor.Layout
+
+	input   int
+	stages  []stage
+	weights []*weight
+	idle    struct {
+		sync.Mutex
+		workspaces []*Workspace
+	}
+}
+
+// stage is one layer of the architecture.
+type stage struct {
+	newLayer func() layer
+	width    int  // of one row of its output
+	learns   bool // it has parameters
+	kind     stageKind
+}
+
+type stageKind int
+
+const (
+	plainStage      stageKind = iota
+	activationStage           // can overwrite its input, and reads its output going back
+	rectifierStage            // an activation that also commutes with a maximum
+	maxPoolStage
+)
+
+// layer is a stage with its own scratch memory. x and y are its input and
+// output for the batch; dy and dx are the loss's gradients by them. backward
+// gets a nil dx when no earlier layer needs it, and must read its weights before
+// it adds to p.into, which may be the weights themselves.
+type layer interface {
+	forward(p *pass, x, y []float32)
+	backward(p *pass, x, y, dy, dx []float32)
+}
+
+// pass is what the layers share for one batch.
+type pass struct {
+	rows          int
+	weights, into []float32
+	random        *rand.Rand // nil when predicting
+}
+
+func (p *pass) training() bool { return p.random != nil }
+
+// weight is a named part of the flat buffer, and how it starts.
+type weight struct {
+	tensor.Part
+	bound, start float32 // it starts uniform in start ± bound
+	order        []int   // its axes, in PyTorch's order
+}
+
+// LayerError says which layer does not fit its input.
+type LayerError struct {
+	Index int
+	Err   error
+}
+
+func (e *LayerError) Error() string { return fmt.Sprintf("layer %d: %v", e.Index, e.Err) }
+
+// New builds a network of hidden layers, and a dense output layer after them.
+// input is the shape of one row: height, width and channels, or a length.
+func New(input []int, layers []job.Layer, outputs int) (*Network, error) {
+	b := &builder{Network: &Network{input: tensor.Size(input)}, shape: input}
+	for i, l := range layers {
+		b.prefix = fmt.Sprint("layers.", i)
+		err := b.add(l)
+		if err == nil {
+			err = b.checkSize()
+		}
+		if err != nil {
+			return nil, &LayerError{i, err}
+		}
+	}
+	b.prefix = "output"
+	b.flatten()
+	b.addDense(outputs)
+	if err := b.checkSize(); err != nil {
+		return nil, &LayerError{max(0, len(layers)-1), err}
+	}
+	parts := make([]*tensor.Part, len(b.weights))
+	for i, w := range b.weights {
+		parts[i] = &w.Part
+	}
+	b.Layout = tensor.Arrange(parts)
+	return b.Network, nil
+}
+
+// builder adds stages to a network, following the shape of a row through them.
+type builder struct {
+	*Network
+	shape      []int
+	prefix     string
+	newWeights bool // since the last stage
+}
+
+func (b *builder) add(l job.Layer) error {
+	switch {
+	case l.Dense != nil:
+		return b.dense(l.Dense)
+	case l.Conv2D != nil:
+		return b.conv2D(l.Conv2D)
+	case l.MaxPool != nil:
+		return b.pool(l.MaxPool, true)
+	case l.AvgPool != nil:
+		return b.pool(l.AvgPool, false)
+	case l.BatchNorm != nil:
+		b.batchNorm(l.BatchNorm)
+	case l.GroupNorm != nil:
+		return b.groupNorm(l.GroupNorm)
+	case l.Flatten != nil:
+		b.flatten()
+	case l.Dropout != nil:
+		b.push(plainStage, b.shape, func() layer { return &dropout{rate: float32(l.Dropout.Rate)} })
+	case l.ReLU != nil:
+		b.push(rectifierStage, b.shape, func() layer { return rectifier{} })
+	case l.LeakyReLU != nil:
+		b.push(rectifierStage, b.shape, func() layer { return rectifier{slope: float32(l.LeakyReLU.Slope)} })
+	case l.Tanh != nil:
+		b.push(activationStage, b.shape, func() layer { return tanh{} })
+	case l.Sigmoid != nil:
+		b.push(activationStage, b.shape, func() layer { return sigmoid{} })
+	}
+	return nil
+}
+
+func (b *builder) push(kind stageKind, shape []int, newLayer func() layer) {
+	next := stage{newLayer: newLayer, width: tensor.Size(shape), learns: b.newWeights, kind: kind}
+	at := len(b.stages)
+	if kind == maxPoolStage && at > 0 && b.stages[at-1].kind == rectifierStage {
+		// Pooling first gives the same values and gradients, and leaves the rectifier less to do.
+		at--
+		b.stages[at].width = next.width
+	}
+	b.stages, b.shape, b.newWeights = slices.Insert(b.stages, at, next), shape, false
+}
+
+func (b *builder) weight(name string, w weight, shape ...int) *tensor.Part {
+	w.Name, w.Shape = b.prefix+"."+name, shape
+	b.weights, b.newWeights = append(b.weights, &w), true
+	return &w.Part
+}
+
+// affine adds a weight whose last axis is the output, and its bias. Both start as PyTorch's do.
+func (b *builder) affine(shape, order []int) (matrix, bias *tensor.Part) {
+	outputs := shape[len(shape)-1]
+	bound := float32(1 / math.Sqrt(float64(tensor.Size(shape)/outputs)))
+	return b.weight("weight", weight{bound: bound, order: order}, shape...), b.weight("bias", weight{bound: bound}, outputs)
+}
+
+func (b *builder) checkSize() error {
+	total := 0
+	for _, w := range b.weights {
+		total += tensor.Size(w.Shape)
+	}
+	if max(total, tensor.Size(b.shape)) > MaxElements {
+		return fmt.Errorf("brings the network past the limit of %d weights or outputs; make it or the layers before it smaller", MaxElements)
+	}
+	return nil
+}
+
+// image returns the shape of a layer's input, which must be an image.
+func (b *builder) image(layer string) (height, width, channels int, err error) {
+	if len(b.shape) != 3 {
+		return 0, 0, 0, fmt.Errorf("%s needs images, but its input is a flat row of %d; put it before flatten and dense, "+
+			"or remove it if the data is a table", layer, b.shape[0])
+	}
+	return b.shape[0], b.shape[1], b.shape[2], nil
+}
+
+// Init returns a network's first weights.
+func (n *Network) Init(random *rand.Rand) []float32 {
+	flat := make([]float32, n.Layout.Size)
+	for _, w := range n.weights {
+		values := w.In(flat)
+		for i := range values {
+			values[i] = w.start + float32(w.bound*(2*random.Float32()-1))
+		}
+	}
+	return flat
+}

@@ -1,0 +1,142 @@
+package network
+
+import (
+	"context"
+	"errors"
+	"math"
+	"math/rand/v2"
+
+	"github.com/consort-fl/consort/internal/job"
+	"github.com/consort-fl/consort/internal/kernel"
+	"github.com/consort-fl/consort/internal/seed"
+)
+
+// ErrDiverged means that training made the loss or a weight infinite or NaN.
+var ErrDiverged = errors.New("the loss or the weights are no longer finite")
+
+// Examples gives a batch's encoded inputs and targets.
+type Examples interface {
+	Inputs(dst []float32, rows []int32)
+	Targets(dst []float32, rows []int32)
+}
+
+// Training describes one stretch of training.
+type Training struct {
+	Examples Examples
+	Rows     []int32
+	Task     job.Task
+	Local    *job.Local
+	Rate     float64
+	Random   *rand.Rand
+
+	ClassWeights []float64       // nil for all 1
+	L1, L2       float64         // penalties on the output layer's weights
+	Mu           float64         // the strength of a pull towards Anchor
+	Anchor       []float32       // as long as the weights
+	State        *OptimizerState // continued and updated; nil for a fresh one that is not kept
+}
+
+type trainScratch struct {
+	order                      []int32
+	targets, dScores, gradient []float32
+	state                      OptimizerState
+}
+
+// Train changes weights in place. It returns the mean loss of the rows as it met them, without penalties.
+func (n *Network) Train(ctx context.Context, weights []float32, t *Training) (loss float64, err error) {
+	if len(t.Rows) == 0 {
+		return 0, nil
+	}
+	if min(t.Local.BatchSize, len(t.Rows)) > MaxElements/n.Widest() {
+		return 0, errors.New("a batch is too large for this network; lower local.batch_size")
+	}
+	w := n.Borrow()
+	defer w.Release()
+	kernel.WithoutDenormals(func() { loss, err = w.trainBatches(ctx, weights, t) })
+	if err == nil && !kernel.Finite(weights) {
+		err = ErrDiverged
+	}
+	return loss, err
+}
+
+func (w *Workspace) trainBatches(ctx context.Context, weights []float32, t *Training) (float64, error) {
+	order, size := resize(&w.train.order, len(t.Rows)), min(t.Local.BatchSize, len(t.Rows))
+	copy(order, t.Rows)
+	state := t.State
+	if state == nil {
+		state = &w.train.state
+		state.Steps = 0
+	}
+	var total, seen float64
+	for epoch, steps := 0, 0; epoch < t.Local.Epochs || steps < t.Local.Steps; epoch++ {
+		seed.Shuffle(t.Random, order)
+		for start := 0; start < len(order) && (t.Local.Steps == 0 || steps < t.Local.Steps); start += size {
+			batch := order[start:min(start+size, len(order))]
+			total += w.trainBatch(weights, batch, t, state)
+			seen, steps = seen+float64(len(batch)), steps+1
+			if math.IsNaN(total) || math.IsInf(total, 0) {
+				return 0, ErrDiverged
+			}
+			if err := ctx.Err(); err != nil {
+				return 0, err
+			}
+		}
+	}
+	return total / seen, nil
+}
+
+// trainBatch takes one step, and returns the sum of the batch's losses.
+func (w *Workspace) trainBatch(weights []float32, batch []int32, t *Training, state *OptimizerState) float64 {
+	t.Examples.Inputs(w.Inputs(len(batch)), batch)
+	t.Examples.Targets(resize(&w.train.targets, len(batch)), batch)
+	scores := w.Forward(weights, t.Random)
+
+	o := &t.Local.Optimizer
+	if momentCount(o) == 0 && o.WeightDecay == 0 && t.Mu == 0 && t.L1 == 0 && t.L2 == 0 {
+		loss := w.lossOf(scores, t, -t.Rate)
+		w.Backward(w.train.dScores, weights)
+		return loss
+	}
+	parameters := weights[:w.network.Layout.Parameters]
+	gradient := resize(&w.train.gradient, len(parameters))
+	if t.Mu > 0 {
+		kernel.ScaledDiff(gradient, parameters, t.Anchor, float32(t.Mu))
+	} else {
+		clear(gradient)
+	}
+	loss := w.lossOf(scores, t, 1)
+	w.Backward(w.train.dScores, gradient)
+	w.network.addPenalties(gradient, parameters, t)
+	state.step(o, t.Rate, parameters, gradient)
+	return loss
+}
+
+// lossOf sums the batch's losses, and leaves scale times the gradient of their mean in dScores.
+// Class weights scale rows and do not cancel within a batch, so they act at a site with one class too.
+func (w *Workspace) lossOf(scores []float32, t *Training, scale float64) (total float64) {
+	targets, dScores, loss := w.train.targets, resize(&w.train.dScores, len(scores)), losses[t.Task]
+	outputs := len(scores) / len(targets)
+	for i, target := range targets {
+		weight := 1.0
+		if t.ClassWeights != nil {
+			weight = t.ClassWeights[int(target)]
+		}
+		total += weight * loss(scores[i*outputs:][:outputs], target, dScores[i*outputs:], weight*scale/float64(len(targets)))
+	}
+	return total
+}
+
+func (n *Network) addPenalties(gradient, parameters []float32, t *Training) {
+	output := n.weights[len(n.weights)-2]
+	gradient, parameters = output.In(gradient), output.In(parameters)
+	if t.L2 > 0 {
+		kernel.AddScaled(gradient, parameters, float32(t.L2))
+	}
+	if t.L1 > 0 {
+		for i, v := range parameters {
+			if v != 0 {
+				gradient[i] += float32(math.Copysign(t.L1, float64(v)))
+			}
+		}
+	}
+}

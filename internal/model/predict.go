@@ -1,0 +1,54 @@
+package model
+
+import (
+	"context"
+	"errors"
+	"math"
+	"slices"
+	"sync"
+
+	"github.com/consort-fl/consort/internal/data"
+	"github.com/consort-fl/consort/internal/kernel"
+	"github.com/consort-fl/consort/internal/metric"
+)
+
+// ErrOverflow means that a model's weights are so large that its outputs are not numbers.
+var ErrOverflow = errors.New("the model's outputs overflow")
+
+// Predict calls visit with each stretch of the rows in turn, and their outputs:
+// Width values a row. Neither depends on the number of threads.
+func (m *Model) Predict(ctx context.Context, e *data.Encoded, rows []int32, threads int, visit func(rows []int32, outputs []float64) error) error {
+	const stretch, leastShare = 2048, 32
+	width := m.Width()
+	buffer := make([]float64, min(stretch, len(rows))*width)
+	for rows := range slices.Chunk(rows, stretch) {
+		outputs, share := buffer[:len(rows)*width], max(leastShare, (len(rows)+threads-1)/threads)
+		var workers sync.WaitGroup
+		for start := 0; start < len(rows); start += share {
+			workers.Go(func() {
+				kernel.WithoutDenormals(func() { m.predict(e, rows[start:min(start+share, len(rows))], outputs[start*width:]) })
+			})
+		}
+		workers.Wait()
+		if slices.ContainsFunc(outputs, func(v float64) bool { return math.IsNaN(v) || math.IsInf(v, 0) }) {
+			return ErrOverflow
+		}
+		if err := errors.Join(ctx.Err(), visit(rows, outputs)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Score adds the model's results on labelled rows to stats.
+func (m *Model) Score(ctx context.Context, e *data.Encoded, rows []int32, threads int, spec *metric.Spec, stats *metric.Stats) error {
+	var labels []float64
+	return m.Predict(ctx, e, rows, threads, func(rows []int32, outputs []float64) error {
+		labels = labels[:0]
+		for _, row := range rows {
+			labels = append(labels, e.Label(row))
+		}
+		spec.Add(stats, labels, outputs)
+		return nil
+	})
+}
