@@ -1,0 +1,62 @@
+package cli
+
+import (
+	"encoding/json"
+	"fmt"
+	"runtime"
+	"strconv"
+
+	"github.com/spf13/cobra"
+
+	"github.com/consort-fl/consort/internal/job"
+	"github.com/consort-fl/consort/internal/metric"
+)
+
+func evaluateCommand() *cobra.Command {
+	var labels string
+	var asJSON bool
+	command := &cobra.Command{
+		Use:   "evaluate MODEL FILE",
+		Short: "Measure a model on a labelled file",
+		Long:  "Measure a model on a labelled file, with every metric that applies to its task.",
+		Example: `  consort evaluate runs/clinics/model.safetensors examples/clinics/north.csv
+  consort evaluate runs/fashion-mlp/model.safetensors images.gz --labels labels.gz --json`,
+		Args: arguments,
+		RunE: func(command *cobra.Command, args []string) error {
+			m, table, err := readForModel(command, args[0], job.Source{Inputs: args[1], Labels: labels}, true)
+			if err != nil {
+				return err
+			}
+			report, err := m.EvaluateTable(command.Context(), table, runtime.GOMAXPROCS(0))
+			if err != nil {
+				return err
+			}
+			if !asJSON {
+				return reportTable(report).write(command.OutOrStdout())
+			}
+			encoder := json.NewEncoder(command.OutOrStdout())
+			encoder.SetIndent("", "  ")
+			return encoder.Encode(report)
+		},
+	}
+	command.Flags().StringVar(&labels, "labels", "", "the `FILE` of labels, when the inputs are IDX")
+	command.Flags().BoolVar(&asJSON, "json", false, "print JSON")
+	return command
+}
+
+func reportTable(report *metric.Report) *table {
+	t := &table{}
+	t.add("rows", strconv.FormatInt(report.Rows, 10))
+	if report.Events != nil {
+		t.add("events", strconv.FormatInt(*report.Events, 10))
+	}
+	for _, name := range metric.Names {
+		if value, ok := report.Values[name]; ok {
+			t.add(name, number(value))
+		}
+		if interval := report.AUCInterval; name == "auc" && interval != nil {
+			t.add("auc_interval", fmt.Sprintf("%.3f-%.3f", interval[0], interval[1]))
+		}
+	}
+	return t
+}

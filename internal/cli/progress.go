@@ -1,0 +1,123 @@
+package cli
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"os"
+	"sync/atomic"
+	"time"
+
+	"github.com/vbauerster/mpb/v8"
+	"github.com/vbauerster/mpb/v8/decor"
+	"golang.org/x/term"
+
+	"github.com/consort-fl/consort/internal/fed"
+	"github.com/consort-fl/consort/internal/job"
+	"github.com/consort-fl/consort/internal/metric"
+	"github.com/consort-fl/consort/internal/run"
+	"github.com/consort-fl/consort/internal/sim"
+)
+
+// progress shows a run as it goes: a bar on a terminal, and a plain line now and then elsewhere.
+type progress struct {
+	out      io.Writer
+	job      *job.Job
+	terminal bool
+
+	bars   *mpb.Progress
+	bar    *mpb.Bar
+	status atomic.Pointer[string]
+
+	began      time.Time
+	firstRound int
+	score      string // the last one seen, since not every round has one
+	lastLine   time.Time
+	warnings   int
+}
+
+func newProgress(out io.Writer, j *job.Job) *progress {
+	file, isFile := out.(*os.File)
+	return &progress{out: out, job: j, terminal: isFile && term.IsTerminal(int(file.Fd())) && os.Getenv("TERM") != "dumb"}
+}
+
+func (p *progress) watch(notice any) {
+	const mostWarnings = 60
+	switch notice := notice.(type) {
+	case run.Start:
+		writeStart(p.out, notice)
+		p.begin(0)
+	case sim.Resumed:
+		if notice.Finished {
+			fmt.Fprintln(p.out, "This run has finished already.")
+			return
+		}
+		fmt.Fprintf(p.out, "Resuming after round %d.\n", notice.Round)
+		p.begin(notice.Round)
+	case fed.Warning:
+		if p.warnings++; p.warnings < mostWarnings {
+			fmt.Fprintln(p.out, "Warning:", notice)
+		} else if p.warnings == mostWarnings {
+			fmt.Fprintln(p.out, "Further warnings are not shown.")
+		}
+	case run.Record:
+		p.advance(notice)
+	}
+}
+
+func (p *progress) begin(round int) {
+	p.began, p.lastLine, p.firstRound = time.Now(), time.Now(), round
+	if !p.terminal || round >= p.job.Stop.Rounds {
+		return
+	}
+	p.status.Store(new(""))
+	p.bars = mpb.New(mpb.WithOutput(p.out), mpb.WithWidth(20))
+	p.bar = p.bars.AddBar(int64(p.job.Stop.Rounds),
+		mpb.PrependDecorators(decor.CountersNoUnit("round %d/%d")),
+		mpb.AppendDecorators(decor.Any(func(decor.Statistics) string { return *p.status.Load() })))
+	p.bar.SetCurrent(int64(round))
+	p.out = terminalAboveBar{p.bars, p.out}
+}
+
+// terminalAboveBar writes above the bar while there is one.
+type terminalAboveBar struct {
+	bars     *mpb.Progress
+	terminal io.Writer
+}
+
+func (t terminalAboveBar) Write(text []byte) (int, error) {
+	if n, err := t.bars.Write(text); err == nil {
+		return n, nil
+	}
+	return t.terminal.Write(text)
+}
+
+func (p *progress) advance(record run.Record) {
+	p.score = cmp.Or(headline("validation", record.Validation), headline("test", record.Test), p.score)
+	status := "loss " + number(record.Train.Loss) + p.score
+	rounds := p.job.Stop.Rounds
+	if left := time.Since(p.began) / time.Duration(record.Round-p.firstRound) * time.Duration(rounds-record.Round); record.Round < rounds {
+		status += fmt.Sprintf("  %v left", left.Round(time.Second))
+	}
+	if p.bar != nil {
+		p.status.Store(&status)
+		p.bar.SetCurrent(int64(record.Round))
+	} else if record.Round%max(1, rounds/10) == 0 || time.Since(p.lastLine) > 30*time.Second {
+		fmt.Fprintf(p.out, "round %d/%d  %s\n", record.Round, rounds, status)
+		p.lastLine = time.Now()
+	}
+}
+
+func headline(split string, report *metric.Report) string {
+	if names := leadingMetrics(report); len(names) > 0 {
+		return fmt.Sprintf("  %s %s %s", split, names[0], number(report.Values[names[0]]))
+	}
+	return ""
+}
+
+func (p *progress) close() {
+	if p.bar != nil {
+		p.bar.Abort(false)
+		p.bars.Wait()
+	}
+}

@@ -1,0 +1,208 @@
+package cli
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"maps"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/consort-fl/consort/internal/fault"
+	"github.com/consort-fl/consort/internal/job"
+	"github.com/consort-fl/consort/internal/metric"
+	"github.com/consort-fl/consort/internal/model"
+	"github.com/consort-fl/consort/internal/run"
+)
+
+// shownSites returns the sites that a table lists, and a line about the others, if there are any.
+func shownSites(sites map[string]*run.Site) (names []string, rest string) {
+	const all, first = 20, 8
+	names = slices.Sorted(maps.Keys(sites))
+	if len(names) <= all {
+		return names, ""
+	}
+	shown := slices.Concat(names[:first], slices.DeleteFunc(names[first:], func(name string) bool { return !sites[name].External }))
+	return shown, fmt.Sprintf("  %d more sites are in %s.\n", len(sites)-len(shown), run.SummaryFile)
+}
+
+func siteLabel(name string, site *run.Site) string {
+	if site.External {
+		return name + " (external)"
+	}
+	return name
+}
+
+// writeStart shows what the sites have agreed, so that a wrong label or task is seen before the training is waited for.
+func writeStart(w io.Writer, start run.Start) {
+	const mostClasses = 12
+	schema := start.Design.Schema
+	task := fmt.Sprintf("%s, predicting %s", schema.Task(), fault.Quote(schema.Rules.Label))
+	switch {
+	case schema.Rules.Positive != nil:
+		task += "; the event, class 1, is " + fault.List(schema.Rules.Positive)
+	case schema.Task() == job.Binary:
+		task += "; the event is " + fault.Quote(schema.Classes[1])
+	case schema.Task() == job.Multiclass:
+		task += fmt.Sprintf("; %d classes", len(schema.Classes))
+	}
+	inputs := plural(len(schema.Features), "column")
+	if schema.Image != nil {
+		inputs = "images of " + strings.ReplaceAll(strings.Trim(fmt.Sprint(schema.Image), "[]"), " ", "x")
+	}
+	fmt.Fprintf(w, "Task:  %s\nModel: %s, on %s\n\n", task, start.Design.Describe(), inputs)
+
+	classes := schema.Classes[:min(len(schema.Classes), mostClasses)]
+	t, header := &table{indent: "  "}, []string{"site", "rows", "training"}
+	for _, class := range classes {
+		if len(classes) == 2 {
+			class = "class " + class
+		}
+		header = append(header, class)
+	}
+	if len(classes) < len(schema.Classes) {
+		header = append(header, "...")
+	}
+	t.add(header...)
+	names, rest := shownSites(start.Sites)
+	for _, name := range names {
+		site := start.Sites[name]
+		cells := []string{siteLabel(name, site), count(site.Rows), count(site.TrainRows)}
+		for _, class := range classes {
+			cells = append(cells, count(site.Classes[class]))
+		}
+		t.add(cells...)
+	}
+	_ = t.write(w) // as with all progress, a closed stream must not stop the work
+	fmt.Fprintln(w, rest)
+}
+
+// leadingMetrics picks the few metrics of a report that a table has room for.
+func leadingMetrics(report *metric.Report) []string {
+	if report == nil {
+		return nil
+	}
+	preferred := []string{"accuracy", "auc", "log_loss", "rmse", "mae", "r2"}
+	if report.Events != nil {
+		preferred[0], preferred[1] = "auc", "accuracy"
+	}
+	absent := func(name string) bool { _, ok := report.Values[name]; return !ok }
+	names := slices.DeleteFunc(preferred, absent)
+	for _, name := range metric.Names {
+		if len(names) < 3 && !absent(name) && !slices.Contains(names, name) {
+			names = append(names, name)
+		}
+	}
+	return names
+}
+
+// scoreColumns is the header and the cells of a table of reports, led by the overall one.
+func scoreColumns(overall *metric.Report) (header []string, cells func(*metric.Report) []string) {
+	names := leadingMetrics(overall)
+	header = []string{"rows"}
+	if overall.Events != nil {
+		header = append(header, "events")
+	}
+	for _, name := range names {
+		if header = append(header, name); name == "auc" && overall.AUCInterval != nil {
+			header = append(header, "95% interval")
+		}
+	}
+	return header, func(r *metric.Report) []string {
+		row := slices.Repeat([]string{"-"}, len(header))
+		for i, column := range header {
+			switch value, ok := r.Values[column]; {
+			case ok:
+				row[i] = number(value)
+			case column == "rows":
+				row[i] = count(r.Rows)
+			case column == "events":
+				row[i] = count(*r.Events)
+			case column == "95% interval" && r.AUCInterval != nil:
+				row[i] = fmt.Sprintf("%.2f-%.2f", r.AUCInterval[0], r.AUCInterval[1])
+			}
+		}
+		return row
+	}
+}
+
+func scoreTable(w io.Writer, summary *run.Summary) {
+	split, pick := "test", func(s run.Scores) *metric.Report { return s.Test }
+	if summary.Test == nil && summary.Validation != nil {
+		split, pick = "validation", func(s run.Scores) *metric.Report { return s.Validation }
+	}
+	scored, leading := map[string]*run.Site{}, pick(summary.Scores)
+	reportOf := func(site *run.Site) *metric.Report {
+		if site.External {
+			return site.Test
+		}
+		return pick(site.Scores)
+	}
+	for _, name := range slices.Sorted(maps.Keys(summary.Sites)) {
+		if site := summary.Sites[name]; reportOf(site) != nil {
+			scored[name], leading = site, cmp.Or(leading, reportOf(site))
+		}
+	}
+	if leading == nil {
+		fmt.Fprint(w, "No rows were held out, so the model has no scores; see data.holdout.\n\n")
+		return
+	}
+	header, cells := scoreColumns(leading)
+	t := &table{indent: "  "}
+	t.add(append([]string{split}, header...)...)
+	names, rest := shownSites(scored)
+	for _, external := range []bool{false, true} {
+		for _, name := range names {
+			if site := scored[name]; site.External == external {
+				t.add(append([]string{siteLabel(name, site)}, cells(reportOf(site))...)...)
+			}
+		}
+		if overall := pick(summary.Scores); !external && overall != nil {
+			t.add(append([]string{"overall"}, cells(overall)...)...)
+		}
+	}
+	_ = t.write(w)
+	fmt.Fprintln(w, rest)
+}
+
+// writeResult closes a run: how it ended, its scores, and what to try next.
+func writeResult(w io.Writer, j *job.Job, result *run.Result, dir string) error {
+	var text strings.Builder
+	s := result.Summary
+	fmt.Fprintf(&text, "\nTrained %s in %.1f s, %s; %s up, %s down.\n",
+		plural(s.Rounds, "round"), s.TrainSeconds, ending(s), byteSize(s.BytesUp), byteSize(s.BytesDown))
+	if s.BestRound != 0 {
+		fmt.Fprintf(&text, "Kept the model of round %d, which had the lowest validation loss.\n", s.BestRound)
+	}
+	text.WriteString("\n")
+	scoreTable(&text, s)
+	fmt.Fprintf(&text, "The run is in %s. Next, try:\n  consort predict %s %s\n",
+		fault.Printable(dir), shellWord(filepath.Join(dir, model.FileName)), shellWord(sampleFile(j)))
+	_, err := io.WriteString(w, text.String())
+	return err
+}
+
+func ending(s *run.Summary) string {
+	return map[string]string{
+		run.ByRounds:   "as planned",
+		run.ByUpdates:  "until stop.updates",
+		run.ByTarget:   "until stop.target was met",
+		run.ByPatience: "until the validation loss stopped falling",
+		run.ByTime:     "until stop.time",
+	}[s.Stopped]
+}
+
+// sampleFile is one of the job's own data files, by its shortest name.
+func sampleFile(j *job.Job) string {
+	path := j.Files()[0]
+	if test := j.Simulate.Test; test != nil {
+		path = test.Inputs
+	}
+	if here, err := filepath.Abs("."); err == nil {
+		if relative, err := filepath.Rel(here, path); err == nil && len(relative) < len(path) {
+			return relative
+		}
+	}
+	return path
+}

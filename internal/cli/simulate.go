@@ -1,0 +1,99 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/signal"
+	"path/filepath"
+	"runtime"
+	"strings"
+	"syscall"
+	"unicode"
+
+	"github.com/spf13/cobra"
+
+	"github.com/consort-fl/consort/internal/fault"
+	"github.com/consort-fl/consort/internal/job"
+	"github.com/consort-fl/consort/internal/sim"
+)
+
+func simulateCommand() *cobra.Command {
+	var load job.Options
+	var options sim.Options
+	command := &cobra.Command{
+		Use:   "simulate JOB",
+		Short: "Run a job in this process, with simulated sites",
+		Long: `Run a job in this process, with the sites that its "simulate" section describes.
+
+The run folder gets the model, the job with every default filled in, a line of
+metrics per round, and a summary. After Ctrl-C or a crash, the same command with
+--resume ends in the same model.`,
+		Example: `  consort simulate examples/clinics/job.yaml
+  consort simulate examples/clinics/job.yaml --set stop.rounds=100 --set 'model={type: linear}'
+  consort simulate examples/fashion-mlp.yaml --data-dir ~/fashion-mnist --out runs/mlp --resume`,
+		Args: arguments,
+		RunE: func(command *cobra.Command, args []string) error { return simulate(command, args[0], load, options) },
+	}
+	flags := command.Flags()
+	flags.StringVar(&options.Out, "out", "", "the run folder `DIR` (default runs/NAME, then runs/NAME-2 and so on)")
+	flags.StringVar(&load.DataDir, "data-dir", "", "the `DIR` that the job's paths start from (default the job file's folder)")
+	flags.StringArrayVar(&load.Set, "set", nil, "replace a key of the job, as `a.b=VALUE`; the value is YAML; may be repeated")
+	flags.IntVar(&options.Threads, "threads", 0, "use `N` cores (default all); the model is the same with any number")
+	flags.BoolVar(&options.Resume, "resume", false, "go on with the run in the folder, if there is one")
+	flags.BoolVar(&options.Overwrite, "overwrite", false, "replace the run in the folder")
+	return command
+}
+
+func simulate(command *cobra.Command, path string, load job.Options, options sim.Options) error {
+	const mostThreads = 4096
+	if options.Resume && options.Overwrite {
+		return fault.Input("--resume keeps a run and --overwrite replaces it; give one of them")
+	}
+	if command.Flags().Changed("threads") && (options.Threads < 1 || options.Threads > mostThreads) {
+		return fault.Input("--threads must be from 1 to %d; leave it out to use every core", mostThreads)
+	}
+	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(options.Threads))
+	j, err := job.Load(path, load)
+	if err != nil {
+		return err
+	}
+	if options.Out == "" {
+		options.Out = defaultFolder(j.Name, options.Resume || options.Overwrite)
+	}
+
+	ctx, stop := signal.NotifyContext(command.Context(), os.Interrupt, syscall.SIGTERM)
+	defer stop()
+	context.AfterFunc(ctx, stop) // a second Ctrl-C ends the process at once
+	progress := newProgress(command.ErrOrStderr(), j)
+	options.Watch = progress.watch
+	result, err := sim.Run(ctx, j, options)
+	progress.close()
+	if errors.Is(err, sim.ErrInterrupted) {
+		return fmt.Errorf("interrupted; to go on, repeat the command with --out %s --resume", shellWord(options.Out))
+	}
+	if err != nil {
+		return err
+	}
+	return writeResult(command.OutOrStdout(), j, result, options.Out)
+}
+
+// defaultFolder returns the first of runs/NAME, runs/NAME-2, ... that is free, or else the last that is taken.
+func defaultFolder(name string, taken bool) string {
+	name = strings.Map(func(r rune) rune {
+		if unicode.IsLetter(r) || unicode.IsDigit(r) || r == '_' {
+			return r
+		}
+		return '-'
+	}, name)
+	first := filepath.Join("runs", name)
+	previous, next := first, first
+	for n := 2; sim.HoldsRun(next); n++ {
+		previous, next = next, fmt.Sprint(first, "-", n)
+	}
+	if taken {
+		return previous
+	}
+	return next
+}

@@ -1,0 +1,29 @@
+package cli
+
+import (
+	"fmt"
+	"runtime"
+	"runtime/debug"
+
+	"github.com/spf13/cobra"
+
+	"github.com/consort-fl/consort/internal/kernel"
+)
+
+func versionCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:     "version",
+		Short:   "Print the version, and the vector kernels in use",
+		Example: "  consort version\n  " + kernel.PathVariable + "=go consort version",
+		Args:    arguments,
+		RunE: func(command *cobra.Command, _ []string) error {
+			version := "(devel)"
+			if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" {
+				version = info.Main.Version
+			}
+			_, err := fmt.Fprintf(command.OutOrStdout(), "consort %s, %s %s/%s, %s kernels\n",
+				version, runtime.Version(), runtime.GOOS, runtime.GOARCH, kernel.Active())
+			return err
+		},
+	}
+}

@@ -1,0 +1,178 @@
+package fed
+
+import (
+	"encoding/json"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/consort-fl/consort/internal/fault"
+)
+
+// Store keeps a job's journal and its last checkpoint.
+//
+// Where sites and timing can differ between runs, Append and Commit must be
+// durable before they return. A host that repeats exactly may lose any tail of
+// them, since running on from an earlier checkpoint gives the same result.
+type Store interface {
+	// Load returns the last checkpoint, or nil, and the entries appended since.
+	Load() (*Checkpoint, []Entry, error)
+	Append(entry Entry) error
+	// Commit stores a checkpoint and adds the records, all or nothing. It ends the journal.
+	Commit(checkpoint *Checkpoint, records []json.RawMessage) error
+}
+
+// Checkpoint is a job between two Steps. It never changes.
+type Checkpoint struct {
+	Head  []byte
+	Blobs map[string]*Message // by hash; most outlast many checkpoints
+
+	Round   int // the next one
+	Records int // how many there are up to here
+	// States holds each version of site state that is still wanted: true if a
+	// task may start from it, false if an open task may yet save it.
+	States map[TaskID]bool
+}
+
+const checkpointVersion = 1
+
+// books is the runtime's own part of a checkpoint.
+type books struct {
+	Format  int  `json:"format"`
+	Round   int  `json:"round"`
+	Done    bool `json:"done"`
+	Records int  `json:"records"`
+	Usage
+	Events int64             `json:"events"`
+	States map[string]TaskID `json:"states"` // the accepted version, by site
+
+	open   map[TaskID]*openTask
+	shared map[string]*Message // replaced, never changed, since tasks hold it
+	kept   map[string]*Message
+}
+
+// head is what Checkpoint.Head encodes. Messages are named by hash.
+type head struct {
+	Books    *books            `json:"books"`
+	Open     []storedTask      `json:"open"`
+	Shared   map[string]string `json:"shared"`
+	Kept     map[string]string `json:"kept"`
+	Strategy *Message          `json:"-"`
+}
+
+type storedTask struct {
+	Task   openTask          `json:"task"`
+	Input  string            `json:"input"`
+	Shared map[string]string `json:"shared"`
+}
+
+// headWith is the head and the strategy's state, which share one message.
+type headWith struct {
+	Runtime  json.RawMessage `json:"runtime"`
+	Strategy any             `json:"strategy"`
+}
+
+func newBooks() *books {
+	return &books{Format: checkpointVersion, States: map[string]TaskID{}, open: map[TaskID]*openTask{}}
+}
+
+func (b *books) checkpoint(state any) (*Checkpoint, error) {
+	blobs := map[string]*Message{}
+	keep := func(m *Message) string {
+		blobs[m.Hash()] = m
+		return m.Hash()
+	}
+	h := head{Books: b, Shared: mapValues(b.shared, keep), Kept: mapValues(b.kept, keep)}
+	for _, id := range slices.SortedFunc(maps.Keys(b.open), TaskID.Compare) {
+		task := b.open[id]
+		h.Open = append(h.Open, storedTask{*task, keep(task.Input), mapValues(task.Shared, keep)})
+	}
+	runtime, err := json.Marshal(h)
+	if err != nil {
+		return nil, err
+	}
+	message, err := Encode(&headWith{runtime, state})
+	if err != nil {
+		return nil, fmt.Errorf("the strategy's state cannot be saved: %w", err)
+	}
+	return h.checkpoint(message.Bytes(), blobs), nil
+}
+
+func (h *head) checkpoint(content []byte, blobs map[string]*Message) *Checkpoint {
+	c := &Checkpoint{Head: content, Blobs: blobs, Round: h.Books.Round, Records: h.Books.Records, States: map[TaskID]bool{}}
+	for _, version := range h.Books.States {
+		c.States[version] = true
+	}
+	for _, open := range h.Open {
+		if c.States[open.Task.ID] = false; open.Task.State != nil {
+			c.States[*open.Task.State] = true
+		}
+	}
+	return c
+}
+
+func parseHead(content []byte) (*head, error) {
+	message, err := ParseMessage(content)
+	if err != nil {
+		return nil, err
+	}
+	var outer headWith
+	h := &head{Books: newBooks(), Strategy: message}
+	if err := json.Unmarshal([]byte(message.file.Metadata[fieldsKey]), &outer); err != nil {
+		return nil, err
+	}
+	err = json.Unmarshal(outer.Runtime, h)
+	if h.Books != nil && h.Books.Format > checkpointVersion {
+		return nil, fault.Newer("checkpoint", h.Books.Format, checkpointVersion)
+	}
+	return h, err
+}
+
+// ParseCheckpoint rebuilds a checkpoint from its Head, and a function that finds its blobs.
+func ParseCheckpoint(content []byte, blob func(hash string) (*Message, error)) (*Checkpoint, error) {
+	h, err := parseHead(content)
+	if err != nil {
+		return nil, err
+	}
+	hashes := slices.AppendSeq(slices.Collect(maps.Values(h.Shared)), maps.Values(h.Kept))
+	for _, open := range h.Open {
+		hashes = slices.AppendSeq(append(hashes, open.Input), maps.Values(open.Shared))
+	}
+	blobs := map[string]*Message{}
+	for _, hash := range hashes {
+		if blobs[hash] != nil {
+			continue
+		}
+		if blobs[hash], err = blob(hash); err != nil {
+			return nil, err
+		}
+		if blobs[hash].Hash() != hash {
+			return nil, fmt.Errorf("the blob %s has changed", hash)
+		}
+	}
+	return h.checkpoint(content, blobs), nil
+}
+
+// restore returns the runtime's books, and fills in the strategy's state.
+func (c *Checkpoint) restore(state any) (*books, error) {
+	h, err := parseHead(slices.Clone(c.Head)) // the strategy will write to its vectors
+	if err != nil {
+		return nil, err
+	}
+	blob := func(hash string) *Message { return c.Blobs[hash] }
+	b := h.Books
+	b.shared, b.kept = mapValues(h.Shared, blob), mapValues(h.Kept, blob)
+	for _, stored := range h.Open {
+		stored.Task.Input, stored.Task.Shared = blob(stored.Input), mapValues(stored.Shared, blob)
+		b.open[stored.Task.ID] = &stored.Task
+	}
+	return b, h.Strategy.Decode(&headWith{Strategy: state})
+}
+
+func mapValues[From, To any](from map[string]From, convert func(From) To) map[string]To {
+	to := make(map[string]To, len(from))
+	for key, value := range from {
+		to[key] = convert(value)
+	}
+	return to
+}

@@ -1,0 +1,99 @@
+// Package fed is the runtime that strategies are written against. It has no
+// clock, network or disk of its own: a Host carries its tasks, and a Store keeps
+// its journal and checkpoints.
+package fed
+
+import (
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+)
+
+// Host carries one job's tasks to its sites. Times are on the job's clock, which
+// starts at zero and stands still while the job is not running.
+//
+// An event carries no payload, so replies can be taken in site order whatever
+// order they came in: an early one waits on the host's disk, or is not computed yet.
+type Host interface {
+	// Roster lists the job's members in name order.
+	Roster(ctx context.Context) ([]string, error)
+	// Submit starts a task. After a restart the same task comes again; a reply
+	// that the host has kept may then be reused, but only for the same Hash.
+	Submit(ctx context.Context, task *Task) error
+	// Next waits until a task is answered or passes its deadline. It may repeat an event.
+	Next(ctx context.Context) (Event, error)
+	// Reply returns a task's reply, waiting for the site to compute it again if it was lost.
+	Reply(ctx context.Context, id TaskID) (*Reply, error)
+	// Forget ends a task. Once it returns, nothing reads the task's input any more.
+	Forget(id TaskID)
+}
+
+// TaskID identifies a task within its job. It also names the version of site state that the task saves.
+type TaskID struct{ Round, Attempt, Sequence int }
+
+func (id TaskID) String() string { return fmt.Sprintf("%d.%d.%d", id.Round, id.Attempt, id.Sequence) }
+
+// MarshalText writes the id as its String.
+func (id TaskID) MarshalText() ([]byte, error) { return []byte(id.String()), nil }
+
+// UnmarshalText reads what MarshalText writes.
+func (id *TaskID) UnmarshalText(text []byte) error {
+	_, err := fmt.Sscanf(string(text), "%d.%d.%d", &id.Round, &id.Attempt, &id.Sequence)
+	return err
+}
+
+// Compare orders ids as their tasks were made.
+func (id TaskID) Compare(other TaskID) int {
+	return cmp.Or(cmp.Compare(id.Round, other.Round), cmp.Compare(id.Attempt, other.Attempt), cmp.Compare(id.Sequence, other.Sequence))
+}
+
+// Task is one request to one site.
+type Task struct {
+	ID       TaskID        `json:"id"`
+	Site     string        `json:"site"`
+	Op       string        `json:"op"`
+	Trains   bool          `json:"trains,omitempty"` // as opposed to describing or scoring
+	State    *TaskID       `json:"state,omitempty"`  // the version of site state to start from
+	Sent     time.Duration `json:"sent"`
+	Deadline time.Duration `json:"deadline"`
+
+	Input  *Message            `json:"-"`
+	Shared map[string]*Message `json:"-"` // the values published so far; a site fetches each once
+}
+
+// Hash covers all that a task's reply depends on, beside its id and the site's data.
+func (t *Task) Hash() string {
+	hash := sha256.New()
+	fmt.Fprintf(hash, "%q %q %v %s", t.Site, t.Op, t.State, t.Input.Hash())
+	for _, name := range slices.Sorted(maps.Keys(t.Shared)) {
+		fmt.Fprintf(hash, " %q %s", name, t.Shared[name].Hash())
+	}
+	return fmt.Sprintf("%x", hash.Sum(nil))
+}
+
+// Event says that a task has been answered, or never will be.
+type Event struct {
+	Task     TaskID        `json:"task"`
+	Time     time.Duration `json:"time"`
+	TimedOut bool          `json:"timed_out,omitempty"`
+}
+
+// Reply is a site's answer: an output or a failure.
+type Reply struct {
+	Output     *Message
+	SavedState bool
+	Failure    *Failure
+
+	lent []func() // each returns a buffer of Output to its pool
+}
+
+// Failure is why a task gave no usable reply.
+type Failure struct {
+	Reason   string `json:"reason"`
+	Input    bool   `json:"input,omitempty"` // the user can mend it in the job or the data
+	TimedOut bool   `json:"timed_out,omitempty"`
+}

@@ -1,0 +1,185 @@
+package fed
+
+import (
+	"context"
+	"fmt"
+	"math"
+	"slices"
+)
+
+// Op is a named, typed function that runs at a site. In and Out are structs; see Message.
+type Op[In, Out any] struct {
+	Name     string
+	Trains   bool // its tasks are training, as opposed to describing or scoring
+	NeedsAll bool // a barrier needs every site, whatever the job's quorum
+
+	// Run must not write to in, and must give the same output for the same task.
+	Run func(ctx context.Context, call *Call, in *In) (*Out, error)
+	// Check, if set, says whether an output is well formed, beyond being finite.
+	// It runs at the site, and again where the output arrives.
+	Check func(in *In, out *Out) error
+}
+
+// Received is the end of one task: an output, or the reason that there is none.
+type Received[Out any] struct {
+	Site    string
+	Round   int // in which the task was sent
+	Out     *Out
+	Failure *Failure
+}
+
+// Send starts a task, which may outlive the Step. It keeps a copy of in.
+func (op *Op[In, Out]) Send(ctx context.Context, r *Round, site string, in *In) error {
+	input, err := op.encodeInput(in)
+	if err == nil {
+		_, err = r.submit(ctx, &Task{Site: site, Op: op.Name, Trains: op.Trains, Input: input.snapshot()})
+	}
+	return err
+}
+
+// Recv waits for the next of this op's tasks to be answered, to fail or to time out.
+func (op *Op[In, Out]) Recv(ctx context.Context, r *Round) (Received[Out], error) {
+	task, err := r.nextEnded(ctx, op.Name)
+	if err != nil {
+		return Received[Out]{}, err
+	}
+	in := new(In)
+	if err := task.Input.Decode(in); err != nil {
+		return Received[Out]{}, err
+	}
+	received := Received[Out]{Site: task.Site, Round: task.ID.Round}
+	_, received.Failure, err = r.collect(ctx, task, func(output *Message) (err error) {
+		received.Out, err = op.decodeOutput(in, output)
+		return err
+	})
+	if received.Failure != nil {
+		received.Out = nil
+	}
+	return received, err
+}
+
+// Ask sends one input to all the sites, and calls each with their outputs in name
+// order. An output's vectors are valid only during its call, so memory does not grow
+// with the sites. Ask fails if fewer than a quorum answer well before the deadline.
+func (op *Op[In, Out]) Ask(ctx context.Context, r *Round, sites []string, in *In, each func(site string, out *Out) error) error {
+	return op.barrier(ctx, r, sites, in, func(*Out) error { return nil }, each)
+}
+
+// Sum is Ask for a strategy that needs only the total of the outputs, which it
+// adds to total. An output must have total's lengths. Sum returns how many it added.
+func (op *Op[In, Out]) Sum(ctx context.Context, r *Round, sites []string, in *In, total *Out) (int, error) {
+	return op.SumEach(ctx, r, sites, in, total, func(string, *Out) {})
+}
+
+// SumEach is Sum that also shows each site's part, for reporting. The model must never depend on what it shows.
+func (op *Op[In, Out]) SumEach(ctx context.Context, r *Round, sites []string, in *In, total *Out, show func(site string, part *Out)) (added int, err error) {
+	fits := func(part *Out) error { return checkSummand(total, part) }
+	err = op.barrier(ctx, r, sites, in, fits, func(site string, part *Out) error {
+		Add(total, part)
+		show(site, part)
+		added++
+		return nil
+	})
+	return added, err
+}
+
+func (op *Op[In, Out]) barrier(ctx context.Context, r *Round, sites []string, in *In, fits func(*Out) error, each func(string, *Out) error) error {
+	if len(sites) == 0 {
+		return nil
+	}
+	input, err := op.encodeInput(in)
+	if err != nil {
+		return err
+	}
+	tasks := make([]*openTask, len(sites))
+	for i, site := range slices.Sorted(slices.Values(sites)) {
+		if tasks[i], err = r.submit(ctx, &Task{Site: site, Op: op.Name, Trains: op.Trains, Input: input}); err != nil {
+			return err
+		}
+	}
+	short := &QuorumError{Round: r.Number, Asked: len(sites), Needed: len(sites)}
+	if !op.NeedsAll {
+		short.Needed = max(1, int(math.Ceil(r.job.Members.Quorum*float64(len(sites))-1e-9)))
+	}
+	for _, task := range tasks {
+		var out *Out
+		reply, failure, err := r.collect(ctx, task, func(output *Message) (err error) {
+			if out, err = op.decodeOutput(in, output); err != nil {
+				return err
+			}
+			return fits(out)
+		})
+		if err != nil {
+			return err
+		}
+		if failure != nil {
+			short.add(task.Site, failure)
+			continue
+		}
+		if err := each(task.Site, out); err != nil {
+			return err
+		}
+		for _, giveBack := range reply.lent {
+			giveBack()
+		}
+	}
+	if short.Asked-short.failed < short.Needed {
+		return short
+	}
+	if short.failed > 0 {
+		r.Tell(Warning(fmt.Sprintf("round %d went on without %s", r.Number, short.reasons())))
+	}
+	return nil
+}
+
+func (op *Op[In, Out]) encodeInput(in *In) (*Message, error) {
+	input, err := Encode(in)
+	if err != nil {
+		return nil, fmt.Errorf("the input of %s: %w", op.Name, err)
+	}
+	return input, nil
+}
+
+func (op *Op[In, Out]) decodeOutput(in *In, output *Message) (*Out, error) {
+	out := new(Out)
+	if err := output.Decode(out); err != nil {
+		return nil, err
+	}
+	return out, op.checkOutput(in, out, output)
+}
+
+func (op *Op[In, Out]) checkOutput(in *In, out *Out, output *Message) error {
+	if err := output.checkFinite(); err != nil || op.Check == nil {
+		return err
+	}
+	return op.Check(in, out)
+}
+
+// Handler is an Op of any types, as a site sees it.
+type Handler interface {
+	name() string
+	handle(ctx context.Context, call *Call) (*Message, error)
+}
+
+func (op *Op[In, Out]) name() string { return op.Name }
+
+func (op *Op[In, Out]) handle(ctx context.Context, call *Call) (*Message, error) {
+	in := new(In)
+	if err := call.task.Input.Decode(in); err != nil {
+		return nil, fmt.Errorf("the task is malformed: %w", err)
+	}
+	out, err := op.Run(ctx, call, in)
+	if err != nil {
+		return nil, err
+	}
+	output, err := Encode(out)
+	if err == nil {
+		err = op.checkOutput(in, out, output)
+	}
+	if err != nil {
+		return nil, malformed(err)
+	}
+	return output, nil
+}
+
+func malformed(err error) error { return fmt.Errorf("its reply is not usable: %w", err) }

@@ -1,0 +1,141 @@
+package fed
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/consort-fl/consort/internal/job"
+)
+
+// Strategy is the coordinator's half of an algorithm: straight-line code that is
+// run one Step at a time. Given the same state and the same answers from its
+// Round, a Step must do the same again; after a crash that is how it is replayed.
+type Strategy interface {
+	Step(ctx context.Context, r *Round) (done bool, err error)
+	// State points at all that the strategy carries from one Step to the next; see Message.
+	State() any
+}
+
+// maxAttempts is how often a round is tried while sites miss its deadline.
+const maxAttempts = 3
+
+// Runtime runs one job. After any error it must be closed; opening another resumes the job.
+type Runtime[S Strategy] struct {
+	job         *job.Job
+	host        Host
+	store       Store
+	newStrategy func() S
+
+	last     *Checkpoint // nil before the first commit
+	strategy S
+	books    *books
+	journal  *journal
+}
+
+// Open starts a job, or resumes it from what the store holds.
+func Open[S Strategy](ctx context.Context, j *job.Job, host Host, store Store, newStrategy func() S) (*Runtime[S], error) {
+	last, entries, err := store.Load()
+	if err != nil {
+		return nil, err
+	}
+	rt := &Runtime[S]{job: j, host: host, store: store, newStrategy: newStrategy, last: last, books: newBooks()}
+	if err := rt.rewind(ctx); err != nil {
+		rt.Close()
+		return nil, err
+	}
+	var used *Usage
+	if rt.journal, used = openJournal(store, rt.books.Round, entries); used != nil {
+		rt.books.Usage = *used
+	}
+	return rt, nil
+}
+
+// rewind returns to the last checkpoint, and submits again the tasks that were out then.
+func (rt *Runtime[S]) rewind(ctx context.Context) error {
+	rt.Close()
+	rt.strategy, rt.books = rt.newStrategy(), newBooks()
+	if rt.last == nil {
+		return nil
+	}
+	books, err := rt.last.restore(rt.strategy.State())
+	if err != nil {
+		return fmt.Errorf("reading the checkpoint: %w", err)
+	}
+	rt.books = books
+	for _, id := range slices.SortedFunc(maps.Keys(books.open), TaskID.Compare) {
+		if err := rt.host.Submit(ctx, books.open[id].Task); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Close ends the tasks that are still out.
+func (rt *Runtime[S]) Close() {
+	for id := range rt.books.open {
+		rt.host.Forget(id)
+	}
+	clear(rt.books.open)
+}
+
+// Strategy returns the strategy as of the last commit.
+func (rt *Runtime[S]) Strategy() S { return rt.strategy }
+
+// Round is the number of the next Step.
+func (rt *Runtime[S]) Round() int { return rt.books.Round }
+
+// Done reports whether the strategy has finished.
+func (rt *Runtime[S]) Done() bool { return rt.books.Done }
+
+// Step runs the strategy's next Step and commits it.
+func (rt *Runtime[S]) Step(ctx context.Context) (Outcome, error) {
+	for tries := 1; ; tries++ {
+		r := &Round{Number: rt.books.Round, job: rt.job, host: rt.host, journal: rt.journal, books: rt.books}
+		done, err := rt.strategy.Step(ctx, r)
+		if err == nil {
+			r.outcome.Round, r.outcome.Done = r.Number, done
+			return r.outcome, rt.commit(&r.outcome)
+		}
+		short, isShort := errors.AsType[*QuorumError](err)
+		if !isShort && !errors.Is(err, errReplayDiffers) {
+			return Outcome{}, err
+		}
+		// The attempt is closed even if it is the last, so that resuming does not replay its failures.
+		used := rt.books.Usage
+		if err := rt.journal.newAttempt(used); err != nil {
+			return Outcome{}, err
+		}
+		if isShort && (tries >= maxAttempts || !short.mayPass()) {
+			return Outcome{}, err
+		}
+		if err := rt.rewind(ctx); err != nil {
+			return Outcome{}, err
+		}
+		rt.books.Usage = used
+	}
+}
+
+func (rt *Runtime[S]) commit(outcome *Outcome) error {
+	records := make([]json.RawMessage, len(outcome.Records))
+	for i, record := range outcome.Records {
+		var err error
+		if records[i], err = json.Marshal(record); err != nil {
+			return err
+		}
+	}
+	b := rt.books
+	b.Round, b.Done, b.Records = b.Round+1, outcome.Done, b.Records+len(records)
+	if b.Done {
+		rt.Close()
+	}
+	checkpoint, err := b.checkpoint(rt.strategy.State())
+	if err != nil {
+		return err
+	}
+	rt.last, rt.journal = checkpoint, &journal{store: rt.store, round: b.Round}
+	return rt.store.Commit(checkpoint, records)
+}

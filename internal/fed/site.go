@@ -1,0 +1,146 @@
+package fed
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"sync"
+
+	"github.com/consort-fl/consort/internal/data"
+	"github.com/consort-fl/consort/internal/fault"
+	"github.com/consort-fl/consort/internal/job"
+	"github.com/consort-fl/consort/internal/seed"
+	"github.com/consort-fl/consort/internal/tensor"
+)
+
+// Executor runs one job's tasks, for one site or for many simulated ones.
+type Executor struct {
+	Job     *job.Job
+	Ops     []Handler
+	States  States
+	Threads int // that one task may use
+	// Open reads a site's data: as the schema has it or, before there is one, as the job says.
+	Open func(site string, schema *data.Schema) (data.Splits, error)
+
+	memos sync.Map
+}
+
+// States keeps versions of site state. A version never changes, but the task that makes it may run again.
+type States interface {
+	SaveState(site string, version TaskID, state *Message) error
+	LoadState(site string, version TaskID) (*Message, error)
+}
+
+// Execute runs a task. It is safe for concurrent use; the tasks of one site take turns.
+func (e *Executor) Execute(ctx context.Context, task *Task) (reply *Reply) {
+	call := &Call{Site: task.Site, Round: task.ID.Round, Job: e.Job, Threads: e.Threads, executor: e, task: task}
+	type turnKey struct{ site string }
+	turn, _ := Memo(call, turnKey{task.Site}, func() (*sync.Mutex, error) { return new(sync.Mutex), nil })
+	turn.Lock()
+	defer turn.Unlock()
+	defer func() {
+		if cause := recover(); cause != nil {
+			reply = &Reply{Failure: &Failure{Reason: fmt.Sprintf("internal error in %s: %v; please report it", task.Op, cause)}}
+		}
+	}()
+
+	i := slices.IndexFunc(e.Ops, func(op Handler) bool { return op.name() == task.Op })
+	if i < 0 {
+		return &Reply{Failure: &Failure{Reason: fmt.Sprintf("this version does not know the op %s; upgrade it", fault.Quote(task.Op))}}
+	}
+	output, err := e.Ops[i].handle(ctx, call)
+	if err != nil {
+		return &Reply{Failure: &Failure{Reason: err.Error(), Input: errors.Is(err, fault.ErrInput)}}
+	}
+	call.reply.Output = output
+	return &call.reply
+}
+
+// Call is an op's view of its site during one task.
+type Call struct {
+	Site    string
+	Round   int // in which the task was sent
+	Job     *job.Job
+	Threads int
+
+	executor *Executor
+	task     *Task
+	reply    Reply
+}
+
+// Random returns this site's random stream for one purpose in this round.
+func (c *Call) Random(purpose string) *rand.Rand {
+	return seed.Stream(c.Job.Seed, c.Round, c.Site, purpose)
+}
+
+// InputHash identifies the task's input.
+func (c *Call) InputHash() string { return c.task.Input.Hash() }
+
+// Data returns the site's rows, reading them at the first call. schema is nil until one is agreed.
+func (c *Call) Data(schema *data.Schema) (data.Splits, error) {
+	type key struct{ site string }
+	return Memo(c, key{c.Site}, func() (data.Splits, error) { return c.executor.Open(c.Site, schema) })
+}
+
+// LoadState fills state from the version that the task names, if it names one.
+func (c *Call) LoadState(state any) error {
+	if c.task.State == nil {
+		return nil
+	}
+	message, err := c.executor.States.LoadState(c.Site, *c.task.State)
+	if err != nil {
+		return fmt.Errorf("reading the site's state: %w", err)
+	}
+	return message.Decode(state)
+}
+
+// SaveState stores a new version. Later tasks start from it only if this task's reply is accepted.
+func (c *Call) SaveState(state any) error {
+	message, err := Encode(state)
+	if err == nil {
+		err = c.executor.States.SaveState(c.Site, c.task.ID, message)
+	}
+	if err != nil {
+		return fmt.Errorf("saving the site's state: %w", err)
+	}
+	c.reply.SavedState = true
+	return nil
+}
+
+// Memo keeps what build returns for the rest of the job, or until a restart. Sites in one process
+// share it, so a key must name the site if the value depends on it. Errors are not kept.
+func Memo[T any](c *Call, key any, build func() (T, error)) (T, error) {
+	type memo struct {
+		sync.Mutex
+		value T
+		built bool
+	}
+	stored, ok := c.executor.memos.Load(key)
+	if !ok {
+		stored, _ = c.executor.memos.LoadOrStore(key, &memo{})
+	}
+	m := stored.(*memo)
+	m.Lock()
+	defer m.Unlock()
+	var err error
+	if !m.built {
+		m.value, err = build()
+		m.built = err == nil
+	}
+	return m.value, err
+}
+
+// Buffer lends a vector for the task's output. Its content is arbitrary. It is
+// used again once the output has been folded, so that a round makes no garbage.
+func Buffer[T tensor.Element](c *Call, length int) []T {
+	type key struct{ _ T }
+	pool, _ := Memo(c, key{}, func() (*sync.Pool, error) { return new(sync.Pool), nil })
+	buffer, _ := pool.Get().(*[]T)
+	if buffer == nil || cap(*buffer) < length {
+		buffer = new(make([]T, length))
+	}
+	c.reply.lent = append(c.reply.lent, func() { pool.Put(buffer) })
+	return (*buffer)[:length]
+}

@@ -1,0 +1,77 @@
+package fed
+
+import (
+	"fmt"
+	"reflect"
+
+	"github.com/consort-fl/consort/internal/kernel"
+	"github.com/consort-fl/consort/internal/tensor"
+)
+
+// A summand is a struct of int64, float64, their slices, []float32, tensor.Counts,
+// and further such structs. Its lengths depend on the task's input alone.
+
+// Add adds one summand to another of the same lengths.
+func Add[T any](total, part *T) {
+	_ = eachTerm(reflect.ValueOf(total).Elem(), reflect.ValueOf(part).Elem(), func(total, part any) error {
+		switch total := total.(type) {
+		case *int64:
+			*total += *part.(*int64)
+		case *float64:
+			*total += *part.(*float64)
+		case *[]int64:
+			addVector(*total, *part.(*[]int64))
+		case *[]float64:
+			addVector(*total, *part.(*[]float64))
+		case *[]float32:
+			kernel.AddScaled(*total, *part.(*[]float32), 1)
+		case *tensor.Counts:
+			total.Add(part.(*tensor.Counts))
+		default:
+			panic(fmt.Sprintf("fed: a %T cannot be summed", total))
+		}
+		return nil
+	})
+}
+
+func addVector[T int64 | float64](total, part []T) {
+	for i, v := range part[:len(total)] {
+		total[i] += v
+	}
+}
+
+// checkSummand reports whether part can be added to total. It comes before Add, so that a bad update leaves no trace.
+func checkSummand[T any](total, part *T) error {
+	return eachTerm(reflect.ValueOf(total).Elem(), reflect.ValueOf(part).Elem(), func(total, part any) error {
+		if want, got := termLength(total), termLength(part); want != got {
+			return fmt.Errorf("it has %d values, not %d", got, want)
+		}
+		if counts, ok := part.(*tensor.Counts); ok {
+			return counts.Check()
+		}
+		return nil
+	})
+}
+
+func termLength(term any) int64 {
+	if counts, ok := term.(*tensor.Counts); ok {
+		return counts.Length
+	}
+	if v := reflect.ValueOf(term).Elem(); v.Kind() == reflect.Slice {
+		return int64(v.Len())
+	}
+	return 1
+}
+
+// eachTerm visits pointers to the matching terms of two summands.
+func eachTerm(total, part reflect.Value, visit func(total, part any) error) error {
+	if total.Kind() != reflect.Struct || total.Type() == reflect.TypeFor[tensor.Counts]() {
+		return visit(total.Addr().Interface(), part.Addr().Interface())
+	}
+	for i := range total.NumField() {
+		if err := eachTerm(total.Field(i), part.Field(i), visit); err != nil {
+			return fmt.Errorf("%s: %w", total.Type().Field(i).Tag.Get("json"), err)
+		}
+	}
+	return nil
+}

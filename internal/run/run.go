@@ -1,0 +1,138 @@
+// Package run is the run folder: the formats of its files, and how they are written.
+package run
+
+import (
+	"encoding/json"
+	"errors"
+	"io"
+	"os"
+	"path/filepath"
+
+	"github.com/consort-fl/consort/internal/fault"
+	"github.com/consort-fl/consort/internal/job"
+	"github.com/consort-fl/consort/internal/metric"
+	"github.com/consort-fl/consort/internal/model"
+)
+
+// The files of a run folder, beside model.FileName.
+const (
+	JobFile     = "job.yaml"
+	MetricsFile = "metrics.jsonl"
+	SummaryFile = "summary.json"
+)
+
+// Format is the version of a run folder's files.
+const Format = 1
+
+// Record is one line of the metrics file.
+type Record struct {
+	Round int `json:"round"`
+	Totals
+	Train struct {
+		Loss float64 `json:"loss"`
+	} `json:"train"`
+	Scores
+}
+
+// Totals are what a job has used so far.
+type Totals struct {
+	Updates          int64   `json:"updates"`
+	SimulatedSeconds float64 `json:"simulated_seconds"`
+	BytesUp          int64   `json:"bytes_up"`
+	BytesDown        int64   `json:"bytes_down"`
+}
+
+// Scores are a model's metrics on the splits that have rows.
+type Scores struct {
+	Validation *metric.Report `json:"validation,omitempty"`
+	Test       *metric.Report `json:"test,omitempty"`
+}
+
+// The reasons that a job stops.
+const (
+	ByRounds   = "rounds"
+	ByUpdates  = "updates"
+	ByTarget   = "target"
+	ByPatience = "patience"
+	ByTime     = "time"
+)
+
+// Summary describes a finished run.
+type Summary struct {
+	Format       int      `json:"format"`
+	Job          string   `json:"job"`
+	Task         job.Task `json:"task"`
+	Stopped      string   `json:"stopped"`
+	Rounds       int      `json:"rounds"`
+	BestRound    int      `json:"best_round,omitempty"` // whose model was kept, with stop.patience
+	TrainSeconds float64  `json:"train_seconds"`
+	Totals
+	ModelSHA256 string `json:"model_sha256"`
+	Scores
+	Sites    map[string]*Site `json:"sites"`
+	Warnings []string         `json:"warnings,omitempty"`
+}
+
+// Site is one member's part of a summary.
+type Site struct {
+	Rows      int64            `json:"rows"`
+	TrainRows int64            `json:"train_rows"`
+	Classes   map[string]int64 `json:"classes,omitempty"` // over all its rows
+	External  bool             `json:"external,omitempty"`
+	Scores
+}
+
+// Start tells what the sites have agreed, before the first round.
+type Start struct {
+	Design *model.Design
+	Sites  map[string]*Site
+}
+
+// Result is a finished run.
+type Result struct {
+	Summary *Summary
+	Model   *model.Model
+}
+
+// Write stores a result. The summary goes last, so a folder that has one is complete.
+func (r *Result) Write(dir string) error {
+	file, err := r.Model.File()
+	if err != nil {
+		return err
+	}
+	err = Replace(filepath.Join(dir, model.FileName), func(w io.Writer) error {
+		_, err := file.WriteTo(w)
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	return Replace(filepath.Join(dir, SummaryFile), func(w io.Writer) error {
+		encoder := json.NewEncoder(w)
+		encoder.SetEscapeHTML(false)
+		encoder.SetIndent("", "  ")
+		return encoder.Encode(r.Summary)
+	})
+}
+
+// Read returns the result in a folder, or nil if its run has not finished.
+func Read(dir string) (*Result, error) {
+	path := filepath.Join(dir, SummaryFile)
+	content, err := os.ReadFile(path)
+	if errors.Is(err, os.ErrNotExist) {
+		return nil, nil
+	}
+	if err != nil {
+		return nil, fault.Unreadable(path, err)
+	}
+	r := &Result{Summary: &Summary{}}
+	err = json.Unmarshal(content, r.Summary)
+	if r.Summary.Format > Format {
+		return nil, fault.Input("%s: %w", path, fault.Newer("run folder", r.Summary.Format, Format))
+	}
+	if err != nil {
+		return nil, fault.Input("%s: the file is damaged (%w); run the job again into another folder", path, err)
+	}
+	r.Model, err = model.Load(dir)
+	return r, err
+}

@@ -1,0 +1,166 @@
+package sim
+
+import (
+	"fmt"
+	"maps"
+	"math"
+	"slices"
+	"time"
+
+	"github.com/consort-fl/consort/internal/data"
+	"github.com/consort-fl/consort/internal/fault"
+	"github.com/consort-fl/consort/internal/job"
+	"github.com/consort-fl/consort/internal/model"
+	"github.com/consort-fl/consort/internal/seed"
+	"github.com/consort-fl/consort/internal/strategy"
+)
+
+// Federation is a job with the sites that its simulate section describes.
+type Federation struct {
+	Job    *job.Job // a copy, fitted to the simulation
+	Roster []string
+
+	from  *model.Model
+	dealt map[string]data.Rows // with one source, dealt out
+}
+
+// NewFederation finds a job's sites. It reads a source that must be dealt out; sites with files of their own read them when first asked.
+func NewFederation(original *job.Job) (*Federation, error) {
+	j := new(*original)
+	f := &Federation{Job: j}
+	var err error
+	if f.from, err = strategy.Inherit(j); err != nil {
+		return nil, err
+	}
+	if j.Simulate.Validation != nil {
+		j.Data.Holdout.Validation = 0
+	}
+	if j.Simulate.Test != nil {
+		j.Data.Holdout.Test = 0
+	}
+	sites := slices.Sorted(maps.Keys(j.Simulate.Sites))
+	if j.Simulate.Train != nil {
+		if err := f.deal(); err != nil {
+			return nil, err
+		}
+		sites = slices.Sorted(maps.Keys(f.dealt))
+	}
+	if len(sites) == 0 {
+		return nil, j.Errorf("simulate", "names no data; add simulate: {train: FILE} to deal one file out, "+
+			"or simulate: {sites: {NAME: {train: FILE}}} for a file per site")
+	}
+	return f, f.chooseMembers(sites)
+}
+
+func (f *Federation) deal() error {
+	var schema *data.Schema
+	if f.from != nil {
+		schema = f.from.Schema
+	}
+	options := f.options(schema)
+	options.SiteColumn = f.Job.Simulate.Partition.Column
+	table, err := data.Read(*f.Job.Simulate.Train, options)
+	if err == nil {
+		f.dealt, err = data.Partition(table, f.Job)
+	}
+	return err
+}
+
+func (f *Federation) chooseMembers(sites []string) error {
+	j := f.Job
+	check := func(key, name string, among []string) error {
+		if _, known := slices.BinarySearch(among, name); !known {
+			return j.Errorf(key, "%s is not one of the job's sites; %s", fault.Quote(name), fault.Suggest(name, among))
+		}
+		return nil
+	}
+	for _, list := range []struct {
+		key   string
+		names []string
+	}{{"members.sites", j.Members.Sites}, {"members.external", j.Members.External}} {
+		for i, name := range list.names {
+			if err := check(fmt.Sprint(list.key, ".", i), name, sites); err != nil {
+				return err
+			}
+		}
+	}
+	if f.Roster = sites; j.Members.Sites != nil {
+		f.Roster = slices.Compact(slices.Sorted(slices.Values(slices.Concat(j.Members.Sites, j.Members.External))))
+	}
+	for _, name := range slices.Sorted(maps.Keys(j.Members.Overrides)) {
+		if err := check("members.overrides."+name, name, f.Roster); err != nil {
+			return err
+		}
+		if slices.Contains(j.Members.External, name) {
+			return j.Errorf("members.overrides."+name, "is for an external site, which never trains; remove it")
+		}
+	}
+	return nil
+}
+
+func (f *Federation) options(schema *data.Schema) data.Options {
+	options := data.OptionsOf(&f.Job.Data)
+	if options.Schema = schema; schema != nil {
+		options.Label, options.Task = schema.Rules.Label, schema.Task()
+	}
+	return options
+}
+
+// Open reads one site's data.
+func (f *Federation) Open(site string, schema *data.Schema) (data.Splits, error) {
+	if f.dealt != nil {
+		return data.Splits{data.Train: f.dealt[site]}, nil
+	}
+	options, splits := f.options(schema), data.Splits{}
+	if slices.Contains(f.Job.Members.External, site) {
+		options.Group = "" // it has no holdouts
+	}
+	for _, split := range data.AllSplits {
+		if source := sourceOf(f.Job.Simulate.Sites[site], split); source != nil {
+			table, err := data.Read(*source, options)
+			if err != nil {
+				return nil, err
+			}
+			splits[split] = table.All()
+		}
+	}
+	return splits, nil
+}
+
+// Strategy returns the job at its start.
+func (f *Federation) Strategy(threads int) *strategy.Job {
+	return strategy.New(f.Job, strategy.Options{From: f.from, Central: f.readCentral, Threads: threads})
+}
+
+func (f *Federation) readCentral(split data.Split, schema *data.Schema) (*data.Table, error) {
+	source := sourceOf(f.Job.Simulate.Sources, split)
+	if source == nil {
+		return nil, nil
+	}
+	options := f.options(schema)
+	options.Group = ""
+	return data.Read(*source, options)
+}
+
+func sourceOf(sources job.Sources, split data.Split) *job.Source {
+	return map[data.Split]*job.Source{data.Train: sources.Train, data.Validation: sources.Validation, data.Test: sources.Test}[split]
+}
+
+// Delays deals the job's delays out to its sites at random.
+func (f *Federation) Delays() map[string]time.Duration {
+	sites := slices.Clone(f.Roster)
+	seed.Shuffle(seed.Stream(f.Job.Seed, 0, "", "delays"), sites)
+	delays, share := make(map[string]time.Duration, len(sites)), 0.0
+	for _, delay := range f.Job.Simulate.Delays {
+		for _, site := range sites[min(len(sites), int(math.Round(share*float64(len(sites))))):] {
+			delays[site] = time.Duration(delay.Seconds * float64(time.Second))
+		}
+		share += delay.Share
+	}
+	return delays
+}
+
+// settled is the job as its run folder records it.
+func (f *Federation) settled(label string, task job.Task) *job.Job {
+	return f.Job.Settled(label, task, len(f.Roster)-len(f.Job.Members.External))
+}

@@ -1,0 +1,202 @@
+package sim
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"github.com/gofrs/flock"
+
+	"github.com/consort-fl/consort/internal/fault"
+	"github.com/consort-fl/consort/internal/fed"
+	"github.com/consort-fl/consort/internal/job"
+	"github.com/consort-fl/consort/internal/kernel"
+	"github.com/consort-fl/consort/internal/model"
+	"github.com/consort-fl/consort/internal/run"
+)
+
+// What an unfinished run keeps beside its results.
+const (
+	resumeDir  = ".resume"
+	lockFile   = "lock"
+	inputsFile = "inputs.json"
+)
+
+// folder is a run folder that this process has locked. Nothing in it changes until
+// the sites have agreed a plan, so a job with a mistake in it costs no earlier result.
+type folder struct {
+	dir     string
+	created bool
+	lock    *flock.Flock
+	store   *store
+}
+
+// inputs is what a run must find unchanged in order to be resumed.
+type inputs struct {
+	Format int               `json:"format"`
+	Kernel string            `json:"kernel"`
+	Files  map[string]string `json:"files"` // SHA-256 by path
+}
+
+func exists(elements ...string) bool {
+	_, err := os.Lstat(filepath.Join(elements...))
+	return err == nil
+}
+
+// HoldsRun reports whether a folder has anything that a new run would replace.
+func HoldsRun(dir string) bool {
+	return slices.ContainsFunc([]string{run.JobFile, run.MetricsFile, run.SummaryFile, model.FileName}, func(name string) bool { return exists(dir, name) })
+}
+
+func openFolder(j *job.Job, o Options) (*folder, error) {
+	f := &folder{dir: o.Out, created: !exists(o.Out)}
+	if HoldsRun(f.dir) && !exists(f.dir, run.MetricsFile) {
+		return nil, fault.Input("%s is not a run folder, but has files that a run would replace; choose another --out", f.dir)
+	}
+	if absolute, _ := filepath.Abs(f.dir); j.Model.From == absolute || filepath.Dir(j.Model.From) == absolute {
+		return nil, j.Errorf("model.from", "is in the folder that this run would write to; choose another --out")
+	}
+	if err := os.MkdirAll(filepath.Join(f.dir, resumeDir), 0o777); err != nil {
+		return nil, fault.Input("%s cannot be the run folder: %w; choose another --out", f.dir, errors.Unwrap(err))
+	}
+	f.lock = flock.New(filepath.Join(f.dir, resumeDir, lockFile))
+	if locked, err := f.lock.TryLock(); err != nil {
+		return nil, fmt.Errorf("locking %s: %w", f.dir, err)
+	} else if !locked {
+		return nil, fault.Input("another run is writing to %s; wait for it, or choose another --out", f.dir)
+	}
+	f.store = newStore(f.dir)
+	if HoldsRun(f.dir) && !o.Resume && !o.Overwrite {
+		advice := "holds an unfinished run; pass --resume to go on with it, --overwrite to replace it"
+		if exists(f.dir, run.SummaryFile) {
+			advice = "holds a finished run; pass --overwrite to replace it"
+		}
+		return nil, errors.Join(fault.Input("%s %s, or choose another --out", f.dir, advice), f.close())
+	}
+	return f, nil
+}
+
+// checkResume makes sure that the folder's run is this job's, and returns its result if it has finished.
+func (f *folder) checkResume(federation *Federation, watch func(any)) (*run.Result, error) {
+	result, err := run.Read(f.dir)
+	if err != nil || result == nil && !f.store.hasCheckpoint() {
+		return nil, err
+	}
+	const advice = "resume it with the same job, or start again with --overwrite"
+	before, err := job.Load(filepath.Join(f.dir, run.JobFile), job.Options{})
+	if err != nil {
+		return nil, err
+	}
+	if keys := job.Differences(before, federation.settled(before.Data.Label, before.Data.Task)); len(keys) > 0 {
+		return nil, fault.Input("the run in %s differs from this job in %s; %s", f.dir, fault.List(keys), advice)
+	}
+	if result != nil {
+		watch(Resumed{Round: result.Summary.Rounds, Finished: true})
+		return result, nil
+	}
+
+	var then inputs
+	content, err := os.ReadFile(filepath.Join(f.dir, resumeDir, inputsFile))
+	if err = errors.Join(err, json.Unmarshal(content, &then)); err != nil {
+		return nil, f.store.damaged(err)
+	}
+	if then.Format > run.Format {
+		return nil, fault.Input("%s: %w", f.dir, fault.Newer("run folder", then.Format, run.Format))
+	}
+	now, err := inputsOf(federation.Job)
+	if err != nil {
+		return nil, err
+	}
+	for _, path := range federation.Job.Files() {
+		if now.Files[path] != then.Files[path] {
+			return nil, fault.Input("%s has changed since the run in %s began; restore it, or start again with --overwrite", path, f.dir)
+		}
+	}
+	if now.Kernel != then.Kernel {
+		watch(fed.Warning(fmt.Sprintf("the run began on the %s kernels and goes on with %s, which round differently", then.Kernel, now.Kernel)))
+	}
+	f.store.resuming = true
+	return nil, nil
+}
+
+func inputsOf(j *job.Job) (*inputs, error) {
+	in := &inputs{Format: run.Format, Kernel: kernel.Active(), Files: map[string]string{}}
+	for _, path := range j.Files() {
+		if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() || in.Files[path] != "" {
+			continue // a site that is no member, or a pipe that has been read
+		}
+		file, err := os.Open(path)
+		if err != nil {
+			return nil, fault.Unreadable(path, err)
+		}
+		hash := sha256.New()
+		_, err = io.Copy(hash, file)
+		if err = errors.Join(err, file.Close()); err != nil {
+			return nil, fault.Unreadable(path, err)
+		}
+		in.Files[path] = hex.EncodeToString(hash.Sum(nil))
+	}
+	return in, nil
+}
+
+// begin replaces whatever run the folder held by a new one. The order leaves
+// nothing, after a crash at any point, that could be taken for a part of the new run.
+func (f *folder) begin(j *job.Job) error {
+	in, err := inputsOf(j)
+	if err != nil {
+		return err
+	}
+	inputsJSON, err := json.Marshal(in)
+	if err != nil {
+		return err
+	}
+	jobYAML, err := j.YAML()
+	if err != nil {
+		return err
+	}
+	if err := f.store.clear(); err != nil {
+		return err
+	}
+	for _, name := range []string{run.SummaryFile, model.FileName} {
+		if err := os.Remove(filepath.Join(f.dir, name)); err != nil && !errors.Is(err, os.ErrNotExist) {
+			return err
+		}
+	}
+	if err := run.ReplaceWith(filepath.Join(f.dir, run.MetricsFile), nil); err != nil {
+		return err
+	}
+	return errors.Join(
+		run.ReplaceWith(filepath.Join(f.dir, run.JobFile), jobYAML),
+		run.ReplaceWith(filepath.Join(f.dir, resumeDir, inputsFile), inputsJSON),
+	)
+}
+
+func (f *folder) finish(result *run.Result) error {
+	if err := f.store.close(); err != nil {
+		return err
+	}
+	return result.Write(f.dir)
+}
+
+// close puts all on disk, and removes what can no longer be of use.
+func (f *folder) close() error {
+	err := f.store.close()
+	spent := exists(f.dir, run.SummaryFile) || !f.store.hasCheckpoint()
+	if spent {
+		err = errors.Join(err, f.store.clear())
+	}
+	err = errors.Join(err, f.lock.Close())
+	if spent {
+		err = errors.Join(err, os.RemoveAll(filepath.Join(f.dir, resumeDir)))
+	}
+	if f.created && !HoldsRun(f.dir) {
+		_ = os.Remove(f.dir) // fails, rightly, if anything else has been put there
+	}
+	return err
+}

@@ -1,0 +1,100 @@
+// Package sim runs a job in one process, on a virtual clock, with the same runtime, strategies and ops as a real federation.
+package sim
+
+import (
+	"context"
+	"errors"
+	"runtime"
+
+	"github.com/consort-fl/consort/internal/fed"
+	"github.com/consort-fl/consort/internal/job"
+	"github.com/consort-fl/consort/internal/run"
+	"github.com/consort-fl/consort/internal/strategy"
+)
+
+// Options say where and how a job is simulated.
+type Options struct {
+	Out       string // the run folder
+	Resume    bool   // go on with the run in Out, if there is one
+	Overwrite bool   // replace it
+	Threads   int    // 0: every core
+	// Watch, if set, is given each Resumed, run.Start, fed.Warning and run.Record, once its round is committed.
+	Watch func(notice any)
+}
+
+// Resumed tells that a run goes on after a round that it had finished before.
+type Resumed struct {
+	Round    int
+	Finished bool // there is nothing left to do
+}
+
+// ErrInterrupted means that the context ended a run, and that it can be resumed.
+var ErrInterrupted = errors.New("the run was interrupted")
+
+// Run simulates a job and writes its run folder.
+func Run(ctx context.Context, j *job.Job, o Options) (result *run.Result, err error) {
+	if o.Threads <= 0 {
+		o.Threads = runtime.GOMAXPROCS(0)
+	}
+	if o.Watch == nil {
+		o.Watch = func(any) {}
+	}
+	folder, err := openFolder(j, o)
+	if err != nil {
+		return nil, err
+	}
+	defer func() {
+		if closeErr := folder.close(); closeErr != nil && (err == nil || errors.Is(err, ErrInterrupted)) {
+			result, err = nil, closeErr
+		}
+	}()
+	f, err := NewFederation(j)
+	if err != nil {
+		return nil, err
+	}
+	if o.Resume {
+		if result, err = folder.checkResume(f, o.Watch); result != nil || err != nil {
+			return result, err
+		}
+	}
+	result, err = f.run(ctx, folder, o)
+	if err != nil && ctx.Err() != nil {
+		return nil, errors.Join(ErrInterrupted, ctx.Err())
+	}
+	if err != nil {
+		return nil, err
+	}
+	return result, folder.finish(result)
+}
+
+func (f *Federation) run(ctx context.Context, folder *folder, o Options) (*run.Result, error) {
+	executor := &fed.Executor{Job: f.Job, Ops: strategy.Ops, States: folder.store, Threads: o.Threads, Open: f.Open}
+	host := NewHost(executor, f.Roster, f.Delays(), o.Threads)
+	defer host.Close()
+	var current *strategy.Job
+	folder.store.begin = func() error {
+		schema := current.Schema()
+		return folder.begin(f.settled(schema.Rules.Label, schema.Task()))
+	}
+	rt, err := fed.Open(ctx, f.Job, host, folder.store, func() *strategy.Job {
+		current = f.Strategy(o.Threads)
+		return current
+	})
+	if err != nil {
+		return nil, err
+	}
+	defer rt.Close()
+	if rt.Round() > 0 {
+		o.Watch(Resumed{Round: rt.Round() - 1})
+	}
+	for !rt.Done() {
+		outcome, err := rt.Step(ctx)
+		if err != nil {
+			return nil, err
+		}
+		for _, notice := range append(outcome.Records, outcome.Notices...) {
+			o.Watch(notice)
+		}
+	}
+	return rt.Strategy().Result()
+}

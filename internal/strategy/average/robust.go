@@ -1,0 +1,52 @@
+package average
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/consort-fl/consort/internal/fed"
+	"github.com/consort-fl/consort/internal/job"
+	"github.com/consort-fl/consort/internal/tensor"
+)
+
+// robustMean leaves in total, for each weight, the mean of the sites' deltas
+// without the highest and lowest (Yin et al. 2018). The median is the most
+// trimmed of these means. Each site counts once, so that none can buy
+// influence by claiming rows.
+func robustMean(ctx context.Context, r *fed.Round, settings *job.Strategy, sites []string, in *request, total *update) (updates int, err error) {
+	deltas, err := tensor.NewSpill(len(total.Delta))
+	if err != nil {
+		return 0, err
+	}
+	defer func() { err = errors.Join(err, deltas.Close()) }()
+	err = trainOp.Ask(ctx, r, sites, in, func(_ string, out *update) error {
+		updates, total.Loss, total.Rows = updates+1, total.Loss+out.Loss, total.Rows+out.Rows
+		if err := deltas.Append(out.Delta); err != nil {
+			return fmt.Errorf("keeping the updates for their %s: %w", settings.Aggregate, err)
+		}
+		return nil
+	})
+	if err != nil {
+		return 0, err
+	}
+	cut := trimmed(settings, updates)
+	return updates, deltas.Columns(func(i int, column []float32) {
+		slices.Sort(column)
+		var sum float64
+		for _, v := range column[cut : updates-cut] {
+			sum += float64(v)
+		}
+		total.Delta[i] = float32(sum / float64(updates-2*cut))
+	})
+}
+
+// trimmed is how many of a weight's values are dropped at each end.
+func trimmed(settings *job.Strategy, updates int) int {
+	median := (updates - 1) / 2
+	if settings.Aggregate == job.Median {
+		return median
+	}
+	return min(median, int(settings.Trim*float64(updates)+1e-9))
+}

@@ -1,0 +1,55 @@
+package strategy
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/consort-fl/consort/internal/data"
+	"github.com/consort-fl/consort/internal/fed"
+	"github.com/consort-fl/consort/internal/model"
+	"github.com/consort-fl/consort/internal/run"
+)
+
+// finish writes the summary into the state. last is the scores of the last round, if it has any.
+func (s *Job) finish(ctx context.Context, r *fed.Round, reason string, last *scores) (err error) {
+	stopping := &s.state.Stopping
+	if reason == run.ByTarget { // the model that met it is the one to keep
+		stopping.Best = best{}
+	} else if len(s.job.Stop.Target) > 0 && r.Number > 0 {
+		s.warn(r, fmt.Sprintf("stop.target was not reached before stop.%s ended the run", reason))
+	}
+	kept := &model.Model{Design: s.plan.Design, Parameters: s.kept()}
+	if last == nil || last.sites == nil || stopping.Best.Round != 0 && stopping.Best.Round != r.Number {
+		if last, err = s.score(ctx, r, kept.Parameters, true); err != nil {
+			return err
+		}
+	}
+	sites := s.plan.Sites()
+	for name, scores := range last.sites {
+		sites[name].Scores = scores
+	}
+	s.state.Schema = s.plan.Design.Schema
+	s.state.Summary = &run.Summary{
+		Format: run.Format, Job: s.job.Name, Task: s.state.Schema.Task(), Stopped: reason, Rounds: r.Number,
+		BestRound: stopping.Best.Round, TrainSeconds: s.state.TrainSeconds, Totals: s.totals(r),
+		ModelSHA256: kept.SHA256(), Scores: last.Scores, Sites: sites, Warnings: s.state.Warnings,
+	}
+	return nil
+}
+
+// kept is the job's result: the best model under patience, or else the last.
+func (s *Job) kept() model.Parameters {
+	if best := &s.state.Stopping.Best; best.Round != 0 {
+		return best.Parameters
+	}
+	return s.state.Learner.Parameters()
+}
+
+// Result returns a finished job's summary and model.
+func (s *Job) Result() (*run.Result, error) {
+	design, err := model.NewDesign(s.job, s.state.Schema)
+	return &run.Result{Summary: s.state.Summary, Model: &model.Model{Design: design, Parameters: s.kept()}}, err
+}
+
+// Schema is what the sites have agreed. It is valid after a Step.
+func (s *Job) Schema() *data.Schema { return s.plan.Design.Schema }

@@ -1,0 +1,92 @@
+// Package local is a site's training, as averaging strategies see it: weights go in, and better weights come out.
+package local
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/consort-fl/consort/internal/fed"
+	"github.com/consort-fl/consort/internal/job"
+	"github.com/consort-fl/consort/internal/model"
+	"github.com/consort-fl/consort/internal/model/network"
+	"github.com/consort-fl/consort/internal/strategy/plan"
+)
+
+// Trainer trains on one site's rows. A strategy knows nothing else of the model
+// than this and its tensor.Layout, so anything that can train can stand here.
+type Trainer interface {
+	// Train changes weights in place.
+	Train(ctx context.Context, weights []float32, task Task) (Result, error)
+}
+
+// Task is what a strategy asks of local training, beyond the job's settings.
+type Task struct {
+	Mu     float64 // adds Mu*(weights - Anchor) to every gradient
+	Anchor []float32
+}
+
+// Result describes one stretch of training.
+type Result struct {
+	Rows int64
+	Loss float64 // the mean over the rows as they were met
+}
+
+// At returns the trainer of a call's site.
+func At(call *fed.Call) (Trainer, error) {
+	site, err := plan.At(call)
+	return &engine{call, site}, err
+}
+
+// engine trains with the built-in network engine.
+type engine struct {
+	call *fed.Call
+	site *plan.Site
+}
+
+func (e *engine) Train(ctx context.Context, weights []float32, task Task) (Result, error) {
+	j, design, rows := e.call.Job, e.site.Design, e.site.Training()
+	if len(rows.Index) == 0 {
+		return Result{}, plan.ErrNoTrainingRows
+	}
+	if err := (&model.Model{Design: design, Parameters: model.Parameters{Weights: weights}}).Check(); err != nil {
+		return Result{}, err
+	}
+	settings := j.LocalAt(e.call.Site)
+	training := &network.Training{
+		Examples: rows.Encoded, Rows: rows.Index, Task: design.Schema.Task(),
+		Local: settings, Rate: settings.LearningRate(e.call.Round - 1), Random: e.call.Random("training"),
+		ClassWeights: e.site.ClassWeights(&settings.ClassWeight),
+		L1:           j.Model.L1, L2: j.Model.L2, Mu: task.Mu, Anchor: task.Anchor,
+	}
+	if settings.KeepOptimizerState {
+		training.State = &network.OptimizerState{}
+		if err := e.call.LoadState(training.State); err != nil {
+			return Result{}, err
+		}
+	}
+	loss, err := design.Network().Train(ctx, weights, training)
+	if errors.Is(err, network.ErrDiverged) || loss > hopelessLoss {
+		return Result{}, fmt.Errorf("training diverged; %s", Hint(j, settings))
+	}
+	if err == nil && settings.KeepOptimizerState {
+		err = e.call.SaveState(training.State)
+	}
+	if scale := design.Schema.Target.Scale; training.Task == job.Regression {
+		loss *= 2 * scale * scale
+	}
+	return Result{Rows: int64(len(rows.Index)), Loss: loss}, err
+}
+
+// hopelessLoss is divergence that has not overflowed yet. Inputs and targets are
+// standardised, so a model that knows nothing has a loss of about 1.
+const hopelessLoss = 1e6
+
+// Hint says what to try when training diverges.
+func Hint(j *job.Job, settings *job.Local) string {
+	hint := fmt.Sprintf("lower local.optimizer.learning_rate, now %g", settings.Optimizer.LearningRate)
+	if server := j.Strategy.Server; server.Type != "sgd" || server.LearningRate > 1 || server.Momentum > 0 {
+		hint += fmt.Sprintf(", or strategy.server.learning_rate, now %g", server.LearningRate)
+	}
+	return hint + "; for columns with extreme values, try data.transform"
+}

@@ -1,0 +1,126 @@
+package plan
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/consort-fl/consort/internal/data"
+	"github.com/consort-fl/consort/internal/fault"
+	"github.com/consort-fl/consort/internal/fed"
+	"github.com/consort-fl/consort/internal/job"
+	"github.com/consort-fl/consort/internal/model"
+)
+
+// Agreed is a new plan, and what the user should be told about it.
+type Agreed struct {
+	*Plan
+	Warnings []string
+}
+
+// Agree makes the plan, and publishes it to the sites. With a frozen schema,
+// from the model that the job starts from, it only checks and counts their rows.
+func Agree(ctx context.Context, r *fed.Round, j *job.Job, frozen *data.Schema) (*Agreed, error) {
+	roster, err := r.Roster(ctx)
+	if err != nil {
+		return nil, err
+	}
+	members := slices.DeleteFunc(slices.Clone(roster), func(site string) bool { return slices.Contains(j.Members.External, site) })
+	schema := frozen
+	if frozen == nil {
+		if schema, err = agreeColumns(ctx, r, j, members); err != nil {
+			return nil, err
+		}
+	}
+	if err := checkSettings(j, schema); err != nil {
+		return nil, err
+	}
+	a := &Agreed{Plan: &Plan{Job: j}}
+	classRows, err := a.count(ctx, r, roster, schema)
+	if err != nil {
+		return nil, err
+	}
+	if err := a.checkRows(schema, classRows); err != nil {
+		return nil, err
+	}
+	if frozen == nil {
+		if err := a.agreeEncoding(ctx, r, schema); err != nil {
+			return nil, err
+		}
+	}
+	if a.Design, err = model.NewDesign(j, schema); err != nil {
+		return nil, err
+	}
+	if err := keptCensus.Keep(r, a.Census); err != nil {
+		return nil, err
+	}
+	return a, agreement.Publish(r, len(roster), &agreed{Schema: schema, ClassRows: classRows})
+}
+
+func agreeColumns(ctx context.Context, r *fed.Round, j *job.Job, members []string) (*data.Schema, error) {
+	agreement, files := data.NewAgreement(j), 0
+	err := describeOp.Ask(ctx, r, members, &struct{}{}, func(site string, out *description) error {
+		for i := range out.Files {
+			if err := agreement.Add(site, &out.Files[i]); err != nil {
+				return err
+			}
+			files++
+		}
+		return nil
+	})
+	if err != nil {
+		return nil, err
+	}
+	if files == 0 {
+		return nil, j.Errorf("members", "no site with rows is left to train; list more sites, or fewer external ones")
+	}
+	return agreement.Schema()
+}
+
+// count fills in the census, and returns the training rows per class.
+func (a *Agreed) count(ctx context.Context, r *fed.Round, sites []string, schema *data.Schema) (classRows []int64, err error) {
+	a.Census, classRows = &Census{}, make([]int64, len(schema.Classes))
+	return classRows, countOp.Ask(ctx, r, sites, &draft{schema}, func(site string, out *count) error {
+		a.Census.add(site, out, slices.Contains(a.Job.Members.External, site))
+		for k, rows := range out.TrainClasses {
+			classRows[k] += rows
+		}
+		for _, note := range out.Notes {
+			a.Warn("%s", fault.Printable(note))
+		}
+		return nil
+	})
+}
+
+// Warn adds a warning, once.
+func (a *Agreed) Warn(format string, args ...any) {
+	const most = 50
+	if text := fmt.Sprintf(format, args...); len(a.Warnings) < most && !slices.Contains(a.Warnings, text) {
+		a.Warnings = append(a.Warnings, text)
+	}
+}
+
+// agreeEncoding fills in the schema's categories and scalings, from training rows alone.
+func (a *Agreed) agreeEncoding(ctx context.Context, r *fed.Round, schema *data.Schema) error {
+	trainers := a.Census.Trainers()
+	if slices.ContainsFunc(schema.Features, func(f data.Feature) bool { return f.Categorical && f.Categories == nil }) {
+		err := categoriesOp.Ask(ctx, r, trainers, &draft{schema}, func(_ string, out *categories) error {
+			return schema.AddCategories(out.Common)
+		})
+		if err != nil {
+			return err
+		}
+	}
+	if schema.Image != nil && schema.Task() != job.Regression {
+		return nil
+	}
+	var moments *data.Moments
+	for range 2 { // the means, then the spread about them
+		moments = data.NewMoments(schema)
+		if _, err := momentsOp.Sum(ctx, r, trainers, &draft{schema}, moments); err != nil {
+			return err
+		}
+		schema.Refine(moments)
+	}
+	return a.checkEncoding(schema, moments)
+}

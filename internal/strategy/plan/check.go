@@ -1,0 +1,107 @@
+package plan
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/consort-fl/consort/internal/data"
+	"github.com/consort-fl/consort/internal/fault"
+	"github.com/consort-fl/consort/internal/job"
+)
+
+// checkSettings refuses settings that do not apply to the task, which the data has now decided.
+func checkSettings(j *job.Job, schema *data.Schema) error {
+	task := schema.Task()
+	if loss := j.Model.Loss; loss != "" && loss != job.LossOf(task) {
+		return j.Errorf("model.loss", "%s does not fit a %s task; remove it, or set data.task", loss, task)
+	}
+	if j.Evaluate.Threshold != 0 && task != job.Binary {
+		return j.Errorf("evaluate.threshold", "applies only to a binary task, and this one is %s; remove it", task)
+	}
+	metrics := job.MetricsOf(task)
+	for i, name := range j.Evaluate.Metrics {
+		if !slices.Contains(metrics, name) {
+			return j.Errorf(fmt.Sprint("evaluate.metrics.", i), "%s does not apply to a %s task; choose from %s", name, task, fault.List(metrics))
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(j.Stop.Target)) {
+		if name != job.TrainLoss && !slices.Contains(metrics, name) {
+			return j.Errorf("stop.target."+name, "does not apply to a %s task; choose from %s", task, fault.List(metrics))
+		}
+	}
+	for key, local := range j.Locals() {
+		if err := checkClassWeight(j, key+".class_weight", &local.ClassWeight, schema); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func checkClassWeight(j *job.Job, key string, setting *job.ClassWeight, schema *data.Schema) error {
+	if setting.IsSet() && schema.Task() == job.Regression {
+		return j.Errorf(key, "does not apply to regression; remove it")
+	}
+	seen := map[int]bool{}
+	for _, name := range slices.Sorted(maps.Keys(setting.Of)) {
+		class := classIndex(schema.Classes, name)
+		if class < 0 {
+			return j.Errorf(key+"."+name, "is not a class; choose from %s", fault.List(schema.Classes))
+		}
+		if seen[class] {
+			return j.Errorf(key+"."+name, "names the class %s a second time; keep one", fault.Quote(schema.Classes[class]))
+		}
+		seen[class] = true
+	}
+	return nil
+}
+
+func (a *Agreed) checkRows(schema *data.Schema, classRows []int64) error {
+	j := a.Job
+	if j.Stop.Rounds == 0 {
+		return nil
+	}
+	if a.Census.Rows(data.Train) == 0 {
+		return j.Errorf("", "no site has a row to train on; give one a train file, or lower data.holdout")
+	}
+	var absent []string
+	for k, rows := range classRows {
+		if rows == 0 {
+			absent = append(absent, schema.Classes[k])
+		}
+	}
+	if len(absent) > 0 && len(classRows)-len(absent) < 2 {
+		return j.Errorf("data.label", "%s has one class in the training rows of all sites together, so there is nothing to learn; "+
+			"they hold no %s; add such rows, or lower data.holdout", fault.Quote(schema.Rules.Label), fault.List(absent))
+	}
+	if len(absent) > 0 {
+		a.Warn("no training row is of the class %s, so the model cannot learn it", fault.List(absent))
+	}
+	for _, local := range j.Locals() {
+		if local.ClassWeight.IsSet() {
+			a.Warn("class_weight inflates the predicted risks of the classes that it favours: read them as scores, not as probabilities")
+		}
+	}
+	return nil
+}
+
+func (a *Agreed) checkEncoding(schema *data.Schema, moments *data.Moments) error {
+	if schema.Task() == job.Regression && schema.Target.Scale == 0 {
+		return a.Job.Errorf("data.label", "%s is %v in every training row of every site, so there is nothing to learn; is it the right column?",
+			fault.Quote(schema.Rules.Label), schema.Target.Mean)
+	}
+	rows := a.Census.Rows(data.Train)
+	for i, feature := range schema.Features {
+		switch name := fault.Quote(feature.Name); {
+		case feature.Categorical && 2*moments.Counts[i] > rows:
+			a.Warn("in most rows the column %s holds a value that no site has %d times, and these count as one category; "+
+				"if it is an identifier or a date, put it in data.drop, or else list its values in data.categorical", name, data.MinCount)
+		case !feature.Categorical && moments.Counts[i] == 0:
+			a.Warn("the column %s is empty in every training row, so the model ignores it", name)
+		}
+	}
+	if schema.InputShape()[0] == 0 {
+		return a.Job.Errorf("", "every column is empty in the training rows; check data.missing and data.use")
+	}
+	return nil
+}

@@ -1,0 +1,51 @@
+// Package plan has the sites agree, through the runtime, on all that training
+// needs: columns, classes, categories and scalings. Strategies and their ops build on it.
+package plan
+
+import (
+	"github.com/consort-fl/consort/internal/data"
+	"github.com/consort-fl/consort/internal/fed"
+	"github.com/consort-fl/consort/internal/job"
+	"github.com/consort-fl/consort/internal/model"
+)
+
+// Plan is a job, fitted to its sites' data.
+type Plan struct {
+	Job    *job.Job
+	Design *model.Design
+	Census *Census
+}
+
+// Progress is what one round of training reports.
+type Progress struct {
+	Loss    float64 // the mean training loss: the log loss, or the squared error in the label's units
+	Updates int
+}
+
+// agreed is what every later task reads.
+type agreed struct {
+	Schema    *data.Schema `json:"schema"`
+	ClassRows []int64      `json:"class_rows"` // training rows, at all sites together
+}
+
+var (
+	agreement  = fed.Shared[agreed]{Name: "plan"}
+	keptCensus = fed.Kept[Census]{Name: "census"}
+)
+
+// Ops are the sites' half of Agree.
+var Ops = []fed.Handler{describeOp, countOp, categoriesOp, momentsOp}
+
+// Resume returns the plan that an earlier Step agreed.
+func Resume(r *fed.Round, j *job.Job) (*Plan, error) {
+	a, err := agreement.In(r)
+	if err != nil {
+		return nil, err
+	}
+	census, err := keptCensus.In(r)
+	if err != nil {
+		return nil, err
+	}
+	design, err := model.NewDesign(j, a.Schema)
+	return &Plan{Job: j, Design: design, Census: census}, err
+}

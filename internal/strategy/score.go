@@ -1,0 +1,167 @@
+package strategy
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/consort-fl/consort/internal/data"
+	"github.com/consort-fl/consort/internal/fault"
+	"github.com/consort-fl/consort/internal/fed"
+	"github.com/consort-fl/consort/internal/job"
+	"github.com/consort-fl/consort/internal/metric"
+	"github.com/consort-fl/consort/internal/model"
+	"github.com/consort-fl/consort/internal/run"
+	"github.com/consort-fl/consort/internal/strategy/local"
+	"github.com/consort-fl/consort/internal/strategy/plan"
+)
+
+var scoredSplits = []data.Split{data.Validation, data.Test}
+
+// splitStats is the summand of scoring.
+type splitStats struct {
+	Validation metric.Stats `json:"validation"`
+	Test       metric.Stats `json:"test"`
+}
+
+func (s *splitStats) report(spec *metric.Spec) run.Scores {
+	return run.Scores{Validation: spec.Report(&s.Validation), Test: spec.Report(&s.Test)}
+}
+
+// metricsOf is what a job reports: the metrics that it lists, and any that it aims at.
+func metricsOf(j *job.Job, design *model.Design) *metric.Spec {
+	if len(j.Evaluate.Metrics) == 0 {
+		return design.Metrics(nil)
+	}
+	return design.Metrics(slices.AppendSeq(slices.Clone(j.Evaluate.Metrics), maps.Keys(j.Stop.Target)))
+}
+
+func scoreRows(ctx context.Context, j *job.Job, m *model.Model, rows map[data.Split][]plan.Rows, threads int) (*splitStats, error) {
+	spec := metricsOf(j, m.Design)
+	out := &splitStats{Validation: *spec.NewStats(), Test: *spec.NewStats()}
+	for i, stats := range []*metric.Stats{&out.Validation, &out.Test} {
+		for _, part := range rows[scoredSplits[i]] {
+			err := m.Score(ctx, part.Encoded, part.Index, threads, spec, stats)
+			if errors.Is(err, model.ErrOverflow) {
+				return nil, fmt.Errorf("training diverged: %w; %s", err, local.Hint(j, &j.Local))
+			}
+			if err != nil {
+				return nil, err
+			}
+		}
+	}
+	return out, nil
+}
+
+// scoreOp measures a model on a site's validation and test rows.
+var scoreOp = &fed.Op[model.Parameters, splitStats]{
+	Name: "score",
+	Run: func(ctx context.Context, call *fed.Call, in *model.Parameters) (*splitStats, error) {
+		site, err := plan.At(call)
+		if err != nil {
+			return nil, err
+		}
+		m := &model.Model{Design: site.Design, Parameters: *in}
+		if err := m.Check(); err != nil {
+			return nil, err
+		}
+		return scoreRows(ctx, call.Job, m, site.Rows, call.Threads)
+	},
+	Check: func(_ *model.Parameters, out *splitStats) error {
+		return errors.Join(out.Validation.Check(), out.Test.Check())
+	},
+}
+
+// scores are one model's metrics on the pooled rows.
+type scores struct {
+	run.Scores
+	validationLoss float64
+	sites          map[string]run.Scores // only if asked for; external sites too
+}
+
+func (s *Job) score(ctx context.Context, r *fed.Round, parameters model.Parameters, bySite bool) (*scores, error) {
+	m := &model.Model{Design: s.plan.Design, Parameters: parameters}
+	total, err := scoreRows(ctx, s.job, m, s.central, s.options.Threads)
+	if err != nil {
+		return nil, fmt.Errorf("round %d: %w", r.Number, err)
+	}
+	spec, result := metricsOf(s.job, m.Design), &scores{}
+	show := func(string, *splitStats) {}
+	if bySite {
+		result.sites = map[string]run.Scores{}
+		show = func(site string, part *splitStats) { result.sites[site] = withoutCurves(part.report(spec)) }
+		leftOut := &splitStats{Validation: *spec.NewStats(), Test: *spec.NewStats()}
+		if _, err := scoreOp.SumEach(ctx, r, s.job.Members.External, &parameters, leftOut, show); err != nil {
+			return nil, err
+		}
+	}
+	if _, err := scoreOp.SumEach(ctx, r, s.plan.Census.Scorers(), &parameters, total, show); err != nil {
+		return nil, err
+	}
+	result.Scores, result.validationLoss = total.report(spec), spec.Loss(&total.Validation)
+	return result, nil
+}
+
+// withoutCurves leaves out what is too long for every round or every site.
+func withoutCurves(scores run.Scores) run.Scores {
+	for _, report := range []**metric.Report{&scores.Validation, &scores.Test} {
+		if *report != nil {
+			short := **report
+			short.Curve, *report = nil, &short
+		}
+	}
+	return scores
+}
+
+// adopt takes the plan, and reads the central rows as it says.
+func (s *Job) adopt(p *plan.Plan) error {
+	s.plan, s.central = p, map[data.Split][]plan.Rows{}
+	if s.options.Central == nil {
+		return nil
+	}
+	for _, split := range scoredSplits {
+		table, err := s.options.Central(split, p.Design.Schema)
+		if err != nil {
+			return err
+		}
+		if table == nil {
+			continue
+		}
+		encoded, err := p.Design.Schema.Bind(table)
+		if err != nil {
+			return err
+		}
+		s.central[split] = []plan.Rows{{Encoded: encoded, Index: table.All().Index}}
+	}
+	return nil
+}
+
+// checkScoring makes sure, before any training, that the stop rules have the rows that they need.
+func (s *Job) checkScoring(a *plan.Agreed) error {
+	for _, split := range scoredSplits {
+		for _, part := range s.central[split] {
+			for _, note := range part.Notes() {
+				a.Warn("%s", fault.Printable(note))
+			}
+			first := part.Label(part.Index[0])
+			if a.Design.Schema.Task() != job.Regression && !slices.ContainsFunc(part.Index, func(row int32) bool { return part.Label(row) != first }) {
+				a.Warn("all rows of simulate.%s are of one class; check that it spells its labels as the training rows do", split)
+			}
+		}
+	}
+	if s.central[data.Validation] != nil || a.Census.Rows(data.Validation) > 0 {
+		return nil
+	}
+	const advice = "needs validation rows, since the test split never steers anything; raise data.holdout.validation, or give a validation file"
+	if s.job.Stop.Patience > 0 {
+		return s.job.Errorf("stop.patience", advice)
+	}
+	for _, name := range slices.Sorted(maps.Keys(s.job.Stop.Target)) {
+		if name != job.TrainLoss {
+			return s.job.Errorf("stop.target."+name, advice)
+		}
+	}
+	return nil
+}

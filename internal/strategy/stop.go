@@ -1,0 +1,82 @@
+package strategy
+
+import (
+	"github.com/consort-fl/consort/internal/fed"
+	"github.com/consort-fl/consort/internal/job"
+	"github.com/consort-fl/consort/internal/metric"
+	"github.com/consort-fl/consort/internal/model"
+	"github.com/consort-fl/consort/internal/run"
+)
+
+// stopping is the state of the stop rules. They never see test scores.
+type stopping struct {
+	SmoothedLoss float64 `json:"smoothed_loss"`
+	Best         best    `json:"best"`
+}
+
+// best is the model with the lowest validation loss so far. It is kept only under patience.
+type best struct {
+	Round      int              `json:"round"` // 0 for none
+	Loss       float64          `json:"loss"`
+	Parameters model.Parameters `json:"parameters"`
+}
+
+// smoothing is the weight of the newest round in the smoothed training loss.
+const smoothing = 0.3
+
+func (s *stopping) observeTraining(round int, loss float64) {
+	if round == 1 {
+		s.SmoothedLoss = loss
+	}
+	s.SmoothedLoss += smoothing * (loss - s.SmoothedLoss)
+}
+
+// exhausted returns the rule that ends the job without a look at any score, or "".
+func (s *stopping) exhausted(rules *job.Stop, r *fed.Round, updates int64) string {
+	switch {
+	case s.meetsTarget(rules, nil):
+		return run.ByTarget
+	case r.Number >= rules.Rounds:
+		return run.ByRounds
+	case rules.Updates > 0 && updates >= int64(rules.Updates):
+		return run.ByUpdates
+	case rules.Time > 0 && r.Usage().Time >= rules.Time:
+		return run.ByTime
+	}
+	return ""
+}
+
+// observeScores returns the rule that a round's validation scores meet, or "".
+func (s *stopping) observeScores(rules *job.Stop, round int, scores *scores, parameters model.Parameters) string {
+	if s.meetsTarget(rules, scores.Validation) {
+		return run.ByTarget
+	}
+	if rules.Patience == 0 || scores.Validation == nil {
+		return ""
+	}
+	if s.Best.Round == 0 || scores.validationLoss < s.Best.Loss {
+		s.Best = best{Round: round, Loss: scores.validationLoss, Parameters: parameters.Clone()}
+	}
+	if round-s.Best.Round >= rules.Patience {
+		return run.ByPatience
+	}
+	return ""
+}
+
+// meetsTarget reports whether there are targets, and all are met.
+func (s *stopping) meetsTarget(rules *job.Stop, validation *metric.Report) bool {
+	for name, goal := range rules.Target {
+		value, known, better := s.SmoothedLoss, true, job.Lower
+		if m, isMetric := job.FindMetric(name); isMetric {
+			if validation == nil {
+				return false
+			}
+			value, known = validation.Values[name]
+			better = m.Better
+		}
+		if !known || float64(better)*(value-goal) < 0 {
+			return false
+		}
+	}
+	return len(rules.Target) > 0
+}

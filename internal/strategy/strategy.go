@@ -1,0 +1,179 @@
+// Package strategy turns a job into one fed.Strategy: its first Step agrees the
+// plan, and each later one is a round of the job's strategy, followed by scoring
+// and the stop rules, which are the same for all.
+package strategy
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/consort-fl/consort/internal/data"
+	"github.com/consort-fl/consort/internal/fed"
+	"github.com/consort-fl/consort/internal/job"
+	"github.com/consort-fl/consort/internal/model"
+	"github.com/consort-fl/consort/internal/run"
+	"github.com/consort-fl/consort/internal/strategy/average"
+	"github.com/consort-fl/consort/internal/strategy/plan"
+)
+
+// learner is what differs between strategies. It is a pointer to its own state.
+type learner interface {
+	// Start runs once the plan is agreed. from is nil unless the job starts warm.
+	Start(ctx context.Context, r *fed.Round, a *plan.Agreed, from *model.Parameters) error
+	Step(ctx context.Context, r *fed.Round, p *plan.Plan) (plan.Progress, error)
+	Parameters() model.Parameters
+}
+
+var learners = map[string]func() learner{
+	job.FedAvg:  func() learner { return &average.Strategy{} },
+	job.FedProx: func() learner { return &average.Strategy{} },
+}
+
+// Ops is the sites' half of every strategy.
+var Ops = slices.Concat(plan.Ops, average.Ops, []fed.Handler{scoreOp})
+
+// Options are what a job needs from whoever runs it.
+type Options struct {
+	From *model.Model // the model to start from; see Inherit
+	// Central, if set, reads rows that are scored here and not at a site. It returns nil for a split that has none.
+	Central func(split data.Split, schema *data.Schema) (*data.Table, error)
+	Threads int // for scoring them
+}
+
+// Inherit reads the model that a job starts from, if any, and makes the job agree with it.
+func Inherit(j *job.Job) (*model.Model, error) {
+	if j.Model.From == "" {
+		return nil, nil
+	}
+	from, err := model.Load(j.Model.From)
+	if err != nil {
+		return nil, j.Errorf("model.from", "%v", err)
+	}
+	if j.Evaluate.Threshold == 0 {
+		j.Evaluate.Threshold = from.Threshold
+	}
+	return from, j.Inherit(from.Schema.Rules, from.Type, from.Layers)
+}
+
+// Job is a whole job as one fed.Strategy.
+type Job struct {
+	job     *job.Job
+	options Options
+	state   state
+
+	plan      *plan.Plan
+	central   map[data.Split][]plan.Rows
+	stepEnded time.Time
+}
+
+type state struct {
+	Learner      learner      `json:"learner"`
+	Stopping     stopping     `json:"stopping"`
+	Updates      int64        `json:"updates"`
+	TrainSeconds float64      `json:"train_seconds"`
+	Warnings     []string     `json:"warnings"`
+	Summary      *run.Summary `json:"summary"` // once the job is done
+	Schema       *data.Schema `json:"schema"`  // likewise
+}
+
+// New returns a job at its start.
+func New(j *job.Job, options Options) *Job {
+	return &Job{job: j, options: options, state: state{Learner: learners[j.Strategy.Type]()}}
+}
+
+// State implements fed.Strategy.
+func (s *Job) State() any { return &s.state }
+
+// Step implements fed.Strategy.
+func (s *Job) Step(ctx context.Context, r *fed.Round) (done bool, err error) {
+	if r.Number == 0 {
+		return s.start(ctx, r)
+	}
+	if s.plan == nil { // after a restart
+		p, err := plan.Resume(r, s.job)
+		if err == nil {
+			err = s.adopt(p)
+		}
+		if err != nil {
+			return false, err
+		}
+		s.stepEnded = time.Now()
+	}
+	progress, err := s.state.Learner.Step(ctx, r, s.plan)
+	if err != nil {
+		return false, err
+	}
+	// Counting from the end of the last Step takes in its checkpoint, and leaves out its scoring.
+	s.state.TrainSeconds += time.Since(s.stepEnded).Seconds()
+	defer func() { s.stepEnded = time.Now() }()
+	s.state.Updates += int64(progress.Updates)
+	return s.endRound(ctx, r, progress)
+}
+
+func (s *Job) start(ctx context.Context, r *fed.Round) (done bool, err error) {
+	var frozen *data.Schema
+	var from *model.Parameters
+	if m := s.options.From; m != nil {
+		frozen, from = m.Schema, &m.Parameters
+	}
+	agreed, err := plan.Agree(ctx, r, s.job, frozen)
+	if err != nil {
+		return false, err
+	}
+	if err := s.adopt(agreed.Plan); err != nil {
+		return false, err
+	}
+	if err := s.checkScoring(agreed); err != nil {
+		return false, err
+	}
+	if err := s.state.Learner.Start(ctx, r, agreed, from); err != nil {
+		return false, err
+	}
+	r.Tell(run.Start{Design: agreed.Design, Sites: agreed.Sites()})
+	for _, warning := range agreed.Warnings {
+		s.warn(r, warning)
+	}
+	s.stepEnded = time.Now()
+	if s.job.Stop.Rounds == 0 {
+		return true, s.finish(ctx, r, run.ByRounds, nil)
+	}
+	return false, nil
+}
+
+func (s *Job) warn(r *fed.Round, warning string) {
+	s.state.Warnings = append(s.state.Warnings, warning)
+	r.Tell(fed.Warning(warning))
+}
+
+// endRound scores the model when that is due, applies the stop rules, and records the round.
+func (s *Job) endRound(ctx context.Context, r *fed.Round, progress plan.Progress) (done bool, err error) {
+	rules, stopping := &s.job.Stop, &s.state.Stopping
+	stopping.observeTraining(r.Number, progress.Loss)
+	reason := stopping.exhausted(rules, r, s.state.Updates)
+
+	record := run.Record{Round: r.Number}
+	record.Train.Loss = progress.Loss
+	var scores *scores
+	if reason != "" || r.Number%s.job.Evaluate.Every == 0 {
+		parameters := s.state.Learner.Parameters()
+		if scores, err = s.score(ctx, r, parameters, reason != ""); err != nil {
+			return false, err
+		}
+		record.Scores = withoutCurves(scores.Scores)
+		if verdict := stopping.observeScores(rules, r.Number, scores, parameters); verdict == run.ByTarget || reason == "" {
+			reason = verdict
+		}
+	}
+	if reason != "" {
+		err = s.finish(ctx, r, reason, scores)
+	}
+	record.Totals = s.totals(r)
+	r.Record(record)
+	return reason != "", err
+}
+
+func (s *Job) totals(r *fed.Round) run.Totals {
+	used := r.Usage()
+	return run.Totals{Updates: s.state.Updates, SimulatedSeconds: used.Time.Seconds(), BytesUp: used.BytesUp, BytesDown: used.BytesDown}
+}
