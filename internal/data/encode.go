@@ -2,6 +2,7 @@ package data
 
 import (
 	"fmt"
+	"runtime"
 	"slices"
 
 	"github.com/consort-fl/consort/internal/fault"
@@ -148,6 +149,7 @@ const largestInput = 1e9
 // Inputs writes the given rows to dst, one after another.
 func (e *Encoded) Inputs(dst []float32, rows []int32) {
 	if images := e.table.Images; images != nil {
+		images.touch(rows, e.width)
 		for i, row := range rows {
 			kernel.Widen(dst[i*e.width:][:e.width], images.Pixels[int(row)*e.width:][:e.width], 1.0/255)
 		}
@@ -166,6 +168,19 @@ func (e *Encoded) Inputs(dst []float32, rows []int32) {
 			}
 		}
 	}
+}
+
+// touch reads a byte of each cache line of some rows. Shuffled rows all miss the
+// cache, and this tight loop has the misses overlap instead of queueing.
+func (im *Images) touch(rows []int32, width int) {
+	const cacheLine, most = 64, 1024 // past that the processor sees the pattern itself
+	var seen byte
+	for at := 0; at < min(width, most); at += cacheLine {
+		for _, row := range rows {
+			seen |= im.Pixels[int(row)*width+at]
+		}
+	}
+	runtime.KeepAlive(seen)
 }
 
 // Label returns a row's class, counted from 0, or for regression its label in its own units.

@@ -6,11 +6,12 @@ package fed
 import (
 	"cmp"
 	"context"
-	"crypto/sha256"
 	"fmt"
 	"maps"
 	"slices"
 	"time"
+
+	"github.com/cespare/xxhash/v2"
 )
 
 // Host carries one job's tasks to its sites. Times are on the job's clock, which
@@ -66,11 +67,13 @@ type Task struct {
 }
 
 // Hash covers all that a task's reply depends on, beside its id and the site's data.
+// It tells a coordinator that it has not repeated itself, and need not resist
+// forgery; SHA-256 would hold up every site at the start of every round.
 func (t *Task) Hash() string {
-	hash := sha256.New()
-	fmt.Fprintf(hash, "%q %q %v %s", t.Site, t.Op, t.State, t.Input.Hash())
+	hash := xxhash.New()
+	fmt.Fprintf(hash, "%q %q %v %s", t.Site, t.Op, t.State, t.Input.fingerprint())
 	for _, name := range slices.Sorted(maps.Keys(t.Shared)) {
-		fmt.Fprintf(hash, " %q %s", name, t.Shared[name].Hash())
+		fmt.Fprintf(hash, " %q %s", name, t.Shared[name].fingerprint())
 	}
 	return fmt.Sprintf("%x", hash.Sum(nil))
 }

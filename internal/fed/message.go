@@ -6,11 +6,14 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"hash"
 	"reflect"
 	"slices"
 	"strconv"
 	"strings"
 	"sync"
+
+	"github.com/cespare/xxhash/v2"
 
 	"github.com/consort-fl/consort/internal/fault"
 	"github.com/consort-fl/consort/internal/tensor"
@@ -30,20 +33,26 @@ const (
 // with those that it is decoded into. So within one process nothing is copied,
 // and nobody may write to them while it is in use.
 type Message struct {
-	file tensor.File
-	hash func() string
-	size func() int64
+	file              tensor.File
+	hash, fingerprint func() string
+	size              func() int64
 }
 
 func newMessage(file tensor.File) *Message {
-	return &Message{file: file, size: sync.OnceValue(file.Size), hash: sync.OnceValue(func() string {
-		hash := sha256.New()
-		_, _ = file.WriteTo(hash) // a hash takes every write
-		return hex.EncodeToString(hash.Sum(nil))
-	})}
+	digest := func(newHash func() hash.Hash) func() string {
+		return sync.OnceValue(func() string {
+			h := newHash()
+			_, _ = file.WriteTo(h) // a hash takes every write
+			return hex.EncodeToString(h.Sum(nil))
+		})
+	}
+	return &Message{
+		file: file, size: sync.OnceValue(file.Size),
+		hash: digest(sha256.New), fingerprint: digest(func() hash.Hash { return xxhash.New() }),
+	}
 }
 
-// Hash is the SHA-256 of Bytes.
+// Hash is the SHA-256 of Bytes, by which a message is stored.
 func (m *Message) Hash() string { return m.hash() }
 
 // Size is the length of Bytes.

@@ -19,10 +19,10 @@ const PathVariable = "CONSORT_KERNEL"
 // path is one implementation of every kernel. The elementwise ones take whole
 // vectors only; their twins finish the rest.
 type path struct {
-	name  string
-	lanes int           // a power of two
-	tiles [][]tileFuncs // by rows-1 and vectors-1; none on the portable path
-	dots  []dotFunc     // by rows-1; none on the portable path
+	name   string
+	lanes  int          // a power of two
+	strips []stripFuncs // by rows-1; none on the portable path
+	dots   []dotFunc    // by rows-1; none on the portable path
 
 	mix        func(y, x []float32, keep, add float32)
 	scaledDiff func(dst, x, y []float32, scale float32)

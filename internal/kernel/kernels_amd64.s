@@ -2,1629 +2,3350 @@
 
 #include "textflag.h"
 
-// func tile1x1AVX2Masked(c *float32, from *float32, a *float32, b *float32, rows *int32, lastCol *int32, k int, stride int, fromStride int, width int, ahead int, mask *int32)
-// Requires: AVX, FMA3, MMX+
-TEXT ·tile1x1AVX2Masked(SB), NOSPLIT, $0-96
-	MOVQ    mask+88(FP), AX
-	VMOVUPS (AX), Y0
-	MOVQ    a+16(FP), AX
-	MOVQ    rows+32(FP), CX
-	MOVLQSX (CX), CX
-	LEAQ    (AX)(CX*4), CX
-	MOVQ    lastCol+40(FP), AX
-	MOVQ    stride+56(FP), DX
-	MOVQ    ahead+80(FP), BX
-	XORQ    SI, SI
-
-block:
-	MOVQ       from+8(FP), DI
-	ADDQ       SI, DI
-	VMASKMOVPS (DI), Y0, Y1
-	ADDQ       fromStride+64(FP), DI
-	MOVQ       b+24(FP), DI
-	MOVQ       k+48(FP), R8
-	ADDQ       SI, DI
-	NEGQ       R8
+// func sift1AVX2(strip *byte, all *byte, count int)
+TEXT ·sift1AVX2(SB), NOSPLIT, $0-24
+	MOVQ    strip+0(FP), AX
+	MOVQ    16(AX), CX
+	MOVQ    32(AX), DX
+	MOVLQSX (DX), DX
+	LEAQ    (CX)(DX*4), DX
+	MOVQ    40(AX), CX
+	MOVQ    all+8(FP), SI
+	MOVQ    count+16(FP), DI
+	LEAQ    (SI)(DI*8), DI
+	XORQ    BX, BX
 
 step:
-	MOVLQSX      4(AX)(R8*4), R9
-	VMASKMOVPS   (DI), Y0, Y2
-	PREFETCHT0   (DI)(BX*1)
-	VBROADCASTSS (CX)(R9*4), Y3
-	VFMADD231PS  Y2, Y3, Y1
-	ADDQ         DX, DI
-	INCQ         R8
-	JNZ          step
-	MOVQ         c+0(FP), DI
-	ADDQ         SI, DI
-	VMASKMOVPS   Y1, Y0, (DI)
-	ADDQ         DX, DI
-	ADDQ         $0x00000020, SI
-	CMPQ         SI, width+72(FP)
-	JLT          block
+	MOVQ (SI), R8
+	MOVQ R8, (CX)(BX*8)
+	MOVL (SI), R8
+	MOVL (DX)(R8*4), R8
+	ADDL R8, R8
+	NEGL R8
+	ADCQ $0x00, BX
+	ADDQ $0x08, SI
+	CMPQ SI, DI
+	JNE  step
+	MOVQ BX, 48(AX)
+	RET
+
+// func tile1x1AVX2Masked(strip *byte, column int, end int, mask *int32)
+// Requires: AVX, FMA3
+TEXT ·tile1x1AVX2Masked(SB), NOSPLIT, $0-32
+	MOVQ    mask+24(FP), AX
+	MOVQ    strip+0(FP), CX
+	MOVQ    column+8(FP), DX
+	MOVQ    16(CX), BX
+	MOVQ    32(CX), SI
+	MOVLQSX (SI), SI
+	LEAQ    (BX)(SI*4), SI
+	MOVQ    40(CX), BX
+	MOVQ    48(CX), DI
+	LEAQ    (BX)(DI*8), BX
+
+block:
+	MOVQ       8(CX), DI
+	ADDQ       DX, DI
+	VMOVUPS    (AX), Y0
+	VMASKMOVPS (DI), Y0, Y0
+	ADDQ       64(CX), DI
+	MOVQ       24(CX), DI
+	MOVQ       40(CX), R8
+	ADDQ       DX, DI
+	JMP        test
+
+step:
+	MOVL         (R8), R9
+	MOVL         4(R8), R10
+	VMOVUPS      (AX), Y2
+	VMASKMOVPS   (DI)(R10*4), Y2, Y2
+	VBROADCASTSS (SI)(R9*4), Y1
+	VFMADD231PS  Y2, Y1, Y0
+	ADDQ         $0x08, R8
+
+test:
+	CMPQ       R8, BX
+	JNE        step
+	MOVQ       (CX), DI
+	ADDQ       DX, DI
+	VMOVUPS    (AX), Y1
+	VMASKMOVPS Y0, Y1, (DI)
+	ADDQ       56(CX), DI
+	ADDQ       $0x00000020, DX
+	CMPQ       DX, end+16(FP)
+	JLT        block
 	VZEROUPPER
 	RET
 
-// func tile1x1AVX2(c *float32, from *float32, a *float32, b *float32, rows *int32, lastCol *int32, k int, stride int, fromStride int, width int, ahead int, mask *int32)
-// Requires: AVX, FMA3, MMX+
-TEXT ·tile1x1AVX2(SB), NOSPLIT, $0-96
-	MOVQ    a+16(FP), AX
-	MOVQ    rows+32(FP), CX
-	MOVLQSX (CX), CX
-	LEAQ    (AX)(CX*4), CX
-	MOVQ    lastCol+40(FP), AX
-	MOVQ    stride+56(FP), DX
-	MOVQ    ahead+80(FP), BX
-	XORQ    SI, SI
+// func tile1x1AVX2(strip *byte, column int, end int, mask *int32)
+// Requires: AVX, FMA3
+TEXT ·tile1x1AVX2(SB), NOSPLIT, $0-32
+	MOVQ    strip+0(FP), AX
+	MOVQ    column+8(FP), CX
+	MOVQ    16(AX), DX
+	MOVQ    32(AX), BX
+	MOVLQSX (BX), BX
+	LEAQ    (DX)(BX*4), BX
+	MOVQ    40(AX), DX
+	MOVQ    48(AX), SI
+	LEAQ    (DX)(SI*8), DX
 
 block:
-	MOVQ    from+8(FP), DI
-	ADDQ    SI, DI
+	MOVQ    8(AX), SI
+	ADDQ    CX, SI
+	VMOVUPS (SI), Y0
+	ADDQ    64(AX), SI
+	MOVQ    24(AX), SI
+	MOVQ    40(AX), DI
+	ADDQ    CX, SI
+	JMP     test
+
+step:
+	MOVL         (DI), R8
+	MOVL         4(DI), R9
+	VMOVUPS      (SI)(R9*4), Y2
+	VBROADCASTSS (BX)(R8*4), Y1
+	VFMADD231PS  Y2, Y1, Y0
+	ADDQ         $0x08, DI
+
+test:
+	CMPQ    DI, DX
+	JNE     step
+	MOVQ    (AX), SI
+	ADDQ    CX, SI
+	VMOVUPS Y0, (SI)
+	ADDQ    56(AX), SI
+	ADDQ    $0x00000020, CX
+	CMPQ    CX, end+16(FP)
+	JLT     block
+	VZEROUPPER
+	RET
+
+// func tile1x2AVX2Masked(strip *byte, column int, end int, mask *int32)
+// Requires: AVX, FMA3
+TEXT ·tile1x2AVX2Masked(SB), NOSPLIT, $0-32
+	MOVQ    mask+24(FP), AX
+	MOVQ    strip+0(FP), CX
+	MOVQ    column+8(FP), DX
+	MOVQ    16(CX), BX
+	MOVQ    32(CX), SI
+	MOVLQSX (SI), SI
+	LEAQ    (BX)(SI*4), SI
+	MOVQ    40(CX), BX
+	MOVQ    48(CX), DI
+	LEAQ    (BX)(DI*8), BX
+
+block:
+	MOVQ       8(CX), DI
+	ADDQ       DX, DI
+	VMOVUPS    (DI), Y0
+	VMOVUPS    (AX), Y1
+	VMASKMOVPS 32(DI), Y1, Y1
+	ADDQ       64(CX), DI
+	MOVQ       24(CX), DI
+	MOVQ       40(CX), R8
+	ADDQ       DX, DI
+	JMP        test
+
+step:
+	MOVL         (R8), R9
+	MOVL         4(R8), R10
+	VBROADCASTSS (SI)(R9*4), Y2
+	VMOVUPS      (DI)(R10*4), Y3
+	VFMADD231PS  Y3, Y2, Y0
+	VMOVUPS      (AX), Y3
+	VMASKMOVPS   32(DI)(R10*4), Y3, Y3
+	VFMADD231PS  Y3, Y2, Y1
+	ADDQ         $0x08, R8
+
+test:
+	CMPQ       R8, BX
+	JNE        step
+	MOVQ       (CX), DI
+	ADDQ       DX, DI
+	VMOVUPS    Y0, (DI)
+	VMOVUPS    (AX), Y0
+	VMASKMOVPS Y1, Y0, 32(DI)
+	ADDQ       56(CX), DI
+	ADDQ       $0x00000040, DX
+	CMPQ       DX, end+16(FP)
+	JLT        block
+	VZEROUPPER
+	RET
+
+// func tile1x2AVX2(strip *byte, column int, end int, mask *int32)
+// Requires: AVX, FMA3
+TEXT ·tile1x2AVX2(SB), NOSPLIT, $0-32
+	MOVQ    strip+0(FP), AX
+	MOVQ    column+8(FP), CX
+	MOVQ    16(AX), DX
+	MOVQ    32(AX), BX
+	MOVLQSX (BX), BX
+	LEAQ    (DX)(BX*4), BX
+	MOVQ    40(AX), DX
+	MOVQ    48(AX), SI
+	LEAQ    (DX)(SI*8), DX
+
+block:
+	MOVQ    8(AX), SI
+	ADDQ    CX, SI
+	VMOVUPS (SI), Y0
+	VMOVUPS 32(SI), Y1
+	ADDQ    64(AX), SI
+	MOVQ    24(AX), SI
+	MOVQ    40(AX), DI
+	ADDQ    CX, SI
+	JMP     test
+
+step:
+	MOVL         (DI), R8
+	MOVL         4(DI), R9
+	VBROADCASTSS (BX)(R8*4), Y2
+	VMOVUPS      (SI)(R9*4), Y3
+	VFMADD231PS  Y3, Y2, Y0
+	VMOVUPS      32(SI)(R9*4), Y3
+	VFMADD231PS  Y3, Y2, Y1
+	ADDQ         $0x08, DI
+
+test:
+	CMPQ    DI, DX
+	JNE     step
+	MOVQ    (AX), SI
+	ADDQ    CX, SI
+	VMOVUPS Y0, (SI)
+	VMOVUPS Y1, 32(SI)
+	ADDQ    56(AX), SI
+	ADDQ    $0x00000040, CX
+	CMPQ    CX, end+16(FP)
+	JLT     block
+	VZEROUPPER
+	RET
+
+// func tile1x3AVX2Masked(strip *byte, column int, end int, mask *int32)
+// Requires: AVX, FMA3
+TEXT ·tile1x3AVX2Masked(SB), NOSPLIT, $0-32
+	MOVQ    mask+24(FP), AX
+	MOVQ    strip+0(FP), CX
+	MOVQ    column+8(FP), DX
+	MOVQ    16(CX), BX
+	MOVQ    32(CX), SI
+	MOVLQSX (SI), SI
+	LEAQ    (BX)(SI*4), SI
+	MOVQ    40(CX), BX
+	MOVQ    48(CX), DI
+	LEAQ    (BX)(DI*8), BX
+
+block:
+	MOVQ       8(CX), DI
+	ADDQ       DX, DI
+	VMOVUPS    (DI), Y0
+	VMOVUPS    32(DI), Y1
+	VMOVUPS    (AX), Y2
+	VMASKMOVPS 64(DI), Y2, Y2
+	ADDQ       64(CX), DI
+	MOVQ       24(CX), DI
+	MOVQ       40(CX), R8
+	ADDQ       DX, DI
+	JMP        test
+
+step:
+	MOVL         (R8), R9
+	MOVL         4(R8), R10
+	VBROADCASTSS (SI)(R9*4), Y3
+	VMOVUPS      (DI)(R10*4), Y4
+	VFMADD231PS  Y4, Y3, Y0
+	VMOVUPS      32(DI)(R10*4), Y4
+	VFMADD231PS  Y4, Y3, Y1
+	VMOVUPS      (AX), Y4
+	VMASKMOVPS   64(DI)(R10*4), Y4, Y4
+	VFMADD231PS  Y4, Y3, Y2
+	ADDQ         $0x08, R8
+
+test:
+	CMPQ       R8, BX
+	JNE        step
+	MOVQ       (CX), DI
+	ADDQ       DX, DI
+	VMOVUPS    Y0, (DI)
+	VMOVUPS    Y1, 32(DI)
+	VMOVUPS    (AX), Y0
+	VMASKMOVPS Y2, Y0, 64(DI)
+	ADDQ       56(CX), DI
+	ADDQ       $0x00000060, DX
+	CMPQ       DX, end+16(FP)
+	JLT        block
+	VZEROUPPER
+	RET
+
+// func tile1x3AVX2(strip *byte, column int, end int, mask *int32)
+// Requires: AVX, FMA3
+TEXT ·tile1x3AVX2(SB), NOSPLIT, $0-32
+	MOVQ    strip+0(FP), AX
+	MOVQ    column+8(FP), CX
+	MOVQ    16(AX), DX
+	MOVQ    32(AX), BX
+	MOVLQSX (BX), BX
+	LEAQ    (DX)(BX*4), BX
+	MOVQ    40(AX), DX
+	MOVQ    48(AX), SI
+	LEAQ    (DX)(SI*8), DX
+
+block:
+	MOVQ    8(AX), SI
+	ADDQ    CX, SI
+	VMOVUPS (SI), Y0
+	VMOVUPS 32(SI), Y1
+	VMOVUPS 64(SI), Y2
+	ADDQ    64(AX), SI
+	MOVQ    24(AX), SI
+	MOVQ    40(AX), DI
+	ADDQ    CX, SI
+	JMP     test
+
+step:
+	MOVL         (DI), R8
+	MOVL         4(DI), R9
+	VBROADCASTSS (BX)(R8*4), Y3
+	VMOVUPS      (SI)(R9*4), Y4
+	VFMADD231PS  Y4, Y3, Y0
+	VMOVUPS      32(SI)(R9*4), Y4
+	VFMADD231PS  Y4, Y3, Y1
+	VMOVUPS      64(SI)(R9*4), Y4
+	VFMADD231PS  Y4, Y3, Y2
+	ADDQ         $0x08, DI
+
+test:
+	CMPQ    DI, DX
+	JNE     step
+	MOVQ    (AX), SI
+	ADDQ    CX, SI
+	VMOVUPS Y0, (SI)
+	VMOVUPS Y1, 32(SI)
+	VMOVUPS Y2, 64(SI)
+	ADDQ    56(AX), SI
+	ADDQ    $0x00000060, CX
+	CMPQ    CX, end+16(FP)
+	JLT     block
+	VZEROUPPER
+	RET
+
+// func tile1x4AVX2Masked(strip *byte, column int, end int, mask *int32)
+// Requires: AVX, FMA3
+TEXT ·tile1x4AVX2Masked(SB), NOSPLIT, $0-32
+	MOVQ    mask+24(FP), AX
+	MOVQ    strip+0(FP), CX
+	MOVQ    column+8(FP), DX
+	MOVQ    16(CX), BX
+	MOVQ    32(CX), SI
+	MOVLQSX (SI), SI
+	LEAQ    (BX)(SI*4), SI
+	MOVQ    40(CX), BX
+	MOVQ    48(CX), DI
+	LEAQ    (BX)(DI*8), BX
+
+block:
+	MOVQ       8(CX), DI
+	ADDQ       DX, DI
+	VMOVUPS    (DI), Y0
+	VMOVUPS    32(DI), Y1
+	VMOVUPS    64(DI), Y2
+	VMOVUPS    (AX), Y3
+	VMASKMOVPS 96(DI), Y3, Y3
+	ADDQ       64(CX), DI
+	MOVQ       24(CX), DI
+	MOVQ       40(CX), R8
+	ADDQ       DX, DI
+	JMP        test
+
+step:
+	MOVL         (R8), R9
+	MOVL         4(R8), R10
+	VBROADCASTSS (SI)(R9*4), Y4
+	VMOVUPS      (DI)(R10*4), Y5
+	VFMADD231PS  Y5, Y4, Y0
+	VMOVUPS      32(DI)(R10*4), Y5
+	VFMADD231PS  Y5, Y4, Y1
+	VMOVUPS      64(DI)(R10*4), Y5
+	VFMADD231PS  Y5, Y4, Y2
+	VMOVUPS      (AX), Y5
+	VMASKMOVPS   96(DI)(R10*4), Y5, Y5
+	VFMADD231PS  Y5, Y4, Y3
+	ADDQ         $0x08, R8
+
+test:
+	CMPQ       R8, BX
+	JNE        step
+	MOVQ       (CX), DI
+	ADDQ       DX, DI
+	VMOVUPS    Y0, (DI)
+	VMOVUPS    Y1, 32(DI)
+	VMOVUPS    Y2, 64(DI)
+	VMOVUPS    (AX), Y0
+	VMASKMOVPS Y3, Y0, 96(DI)
+	ADDQ       56(CX), DI
+	ADDQ       $0x00000080, DX
+	CMPQ       DX, end+16(FP)
+	JLT        block
+	VZEROUPPER
+	RET
+
+// func tile1x4AVX2(strip *byte, column int, end int, mask *int32)
+// Requires: AVX, FMA3
+TEXT ·tile1x4AVX2(SB), NOSPLIT, $0-32
+	MOVQ    strip+0(FP), AX
+	MOVQ    column+8(FP), CX
+	MOVQ    16(AX), DX
+	MOVQ    32(AX), BX
+	MOVLQSX (BX), BX
+	LEAQ    (DX)(BX*4), BX
+	MOVQ    40(AX), DX
+	MOVQ    48(AX), SI
+	LEAQ    (DX)(SI*8), DX
+
+block:
+	MOVQ    8(AX), SI
+	ADDQ    CX, SI
+	VMOVUPS (SI), Y0
+	VMOVUPS 32(SI), Y1
+	VMOVUPS 64(SI), Y2
+	VMOVUPS 96(SI), Y3
+	ADDQ    64(AX), SI
+	MOVQ    24(AX), SI
+	MOVQ    40(AX), DI
+	ADDQ    CX, SI
+	JMP     test
+
+step:
+	MOVL         (DI), R8
+	MOVL         4(DI), R9
+	VBROADCASTSS (BX)(R8*4), Y4
+	VMOVUPS      (SI)(R9*4), Y5
+	VFMADD231PS  Y5, Y4, Y0
+	VMOVUPS      32(SI)(R9*4), Y5
+	VFMADD231PS  Y5, Y4, Y1
+	VMOVUPS      64(SI)(R9*4), Y5
+	VFMADD231PS  Y5, Y4, Y2
+	VMOVUPS      96(SI)(R9*4), Y5
+	VFMADD231PS  Y5, Y4, Y3
+	ADDQ         $0x08, DI
+
+test:
+	CMPQ    DI, DX
+	JNE     step
+	MOVQ    (AX), SI
+	ADDQ    CX, SI
+	VMOVUPS Y0, (SI)
+	VMOVUPS Y1, 32(SI)
+	VMOVUPS Y2, 64(SI)
+	VMOVUPS Y3, 96(SI)
+	ADDQ    56(AX), SI
+	ADDQ    $0x00000080, CX
+	CMPQ    CX, end+16(FP)
+	JLT     block
+	VZEROUPPER
+	RET
+
+// func tile1x5AVX2Masked(strip *byte, column int, end int, mask *int32)
+// Requires: AVX, FMA3
+TEXT ·tile1x5AVX2Masked(SB), NOSPLIT, $0-32
+	MOVQ    mask+24(FP), AX
+	MOVQ    strip+0(FP), CX
+	MOVQ    column+8(FP), DX
+	MOVQ    16(CX), BX
+	MOVQ    32(CX), SI
+	MOVLQSX (SI), SI
+	LEAQ    (BX)(SI*4), SI
+	MOVQ    40(CX), BX
+	MOVQ    48(CX), DI
+	LEAQ    (BX)(DI*8), BX
+
+block:
+	MOVQ       8(CX), DI
+	ADDQ       DX, DI
+	VMOVUPS    (DI), Y0
+	VMOVUPS    32(DI), Y1
+	VMOVUPS    64(DI), Y2
+	VMOVUPS    96(DI), Y3
+	VMOVUPS    (AX), Y4
+	VMASKMOVPS 128(DI), Y4, Y4
+	ADDQ       64(CX), DI
+	MOVQ       24(CX), DI
+	MOVQ       40(CX), R8
+	ADDQ       DX, DI
+	JMP        test
+
+step:
+	MOVL         (R8), R9
+	MOVL         4(R8), R10
+	VBROADCASTSS (SI)(R9*4), Y5
+	VMOVUPS      (DI)(R10*4), Y6
+	VFMADD231PS  Y6, Y5, Y0
+	VMOVUPS      32(DI)(R10*4), Y6
+	VFMADD231PS  Y6, Y5, Y1
+	VMOVUPS      64(DI)(R10*4), Y6
+	VFMADD231PS  Y6, Y5, Y2
+	VMOVUPS      96(DI)(R10*4), Y6
+	VFMADD231PS  Y6, Y5, Y3
+	VMOVUPS      (AX), Y6
+	VMASKMOVPS   128(DI)(R10*4), Y6, Y6
+	VFMADD231PS  Y6, Y5, Y4
+	ADDQ         $0x08, R8
+
+test:
+	CMPQ       R8, BX
+	JNE        step
+	MOVQ       (CX), DI
+	ADDQ       DX, DI
+	VMOVUPS    Y0, (DI)
+	VMOVUPS    Y1, 32(DI)
+	VMOVUPS    Y2, 64(DI)
+	VMOVUPS    Y3, 96(DI)
+	VMOVUPS    (AX), Y0
+	VMASKMOVPS Y4, Y0, 128(DI)
+	ADDQ       56(CX), DI
+	ADDQ       $0x000000a0, DX
+	CMPQ       DX, end+16(FP)
+	JLT        block
+	VZEROUPPER
+	RET
+
+// func tile1x5AVX2(strip *byte, column int, end int, mask *int32)
+// Requires: AVX, FMA3
+TEXT ·tile1x5AVX2(SB), NOSPLIT, $0-32
+	MOVQ    strip+0(FP), AX
+	MOVQ    column+8(FP), CX
+	MOVQ    16(AX), DX
+	MOVQ    32(AX), BX
+	MOVLQSX (BX), BX
+	LEAQ    (DX)(BX*4), BX
+	MOVQ    40(AX), DX
+	MOVQ    48(AX), SI
+	LEAQ    (DX)(SI*8), DX
+
+block:
+	MOVQ    8(AX), SI
+	ADDQ    CX, SI
+	VMOVUPS (SI), Y0
+	VMOVUPS 32(SI), Y1
+	VMOVUPS 64(SI), Y2
+	VMOVUPS 96(SI), Y3
+	VMOVUPS 128(SI), Y4
+	ADDQ    64(AX), SI
+	MOVQ    24(AX), SI
+	MOVQ    40(AX), DI
+	ADDQ    CX, SI
+	JMP     test
+
+step:
+	MOVL         (DI), R8
+	MOVL         4(DI), R9
+	VBROADCASTSS (BX)(R8*4), Y5
+	VMOVUPS      (SI)(R9*4), Y6
+	VFMADD231PS  Y6, Y5, Y0
+	VMOVUPS      32(SI)(R9*4), Y6
+	VFMADD231PS  Y6, Y5, Y1
+	VMOVUPS      64(SI)(R9*4), Y6
+	VFMADD231PS  Y6, Y5, Y2
+	VMOVUPS      96(SI)(R9*4), Y6
+	VFMADD231PS  Y6, Y5, Y3
+	VMOVUPS      128(SI)(R9*4), Y6
+	VFMADD231PS  Y6, Y5, Y4
+	ADDQ         $0x08, DI
+
+test:
+	CMPQ    DI, DX
+	JNE     step
+	MOVQ    (AX), SI
+	ADDQ    CX, SI
+	VMOVUPS Y0, (SI)
+	VMOVUPS Y1, 32(SI)
+	VMOVUPS Y2, 64(SI)
+	VMOVUPS Y3, 96(SI)
+	VMOVUPS Y4, 128(SI)
+	ADDQ    56(AX), SI
+	ADDQ    $0x000000a0, CX
+	CMPQ    CX, end+16(FP)
+	JLT     block
+	VZEROUPPER
+	RET
+
+// func sift2AVX2(strip *byte, all *byte, count int)
+TEXT ·sift2AVX2(SB), NOSPLIT, $0-24
+	MOVQ    strip+0(FP), AX
+	MOVQ    16(AX), CX
+	MOVQ    32(AX), DX
+	MOVLQSX (DX), BX
+	LEAQ    (CX)(BX*4), BX
+	MOVLQSX 4(DX), DX
+	LEAQ    (CX)(DX*4), DX
+	MOVQ    40(AX), CX
+	MOVQ    all+8(FP), DI
+	MOVQ    count+16(FP), R8
+	LEAQ    (DI)(R8*8), R8
+	XORQ    SI, SI
+
+step:
+	MOVQ (DI), R9
+	MOVQ R9, (CX)(SI*8)
+	MOVL (DI), R10
+	MOVL (BX)(R10*4), R9
+	ORL  (DX)(R10*4), R9
+	ADDL R9, R9
+	NEGL R9
+	ADCQ $0x00, SI
+	ADDQ $0x08, DI
+	CMPQ DI, R8
+	JNE  step
+	MOVQ SI, 48(AX)
+	RET
+
+// func tile2x1AVX2Masked(strip *byte, column int, end int, mask *int32)
+// Requires: AVX, FMA3
+TEXT ·tile2x1AVX2Masked(SB), NOSPLIT, $0-32
+	MOVQ    mask+24(FP), AX
+	MOVQ    strip+0(FP), CX
+	MOVQ    column+8(FP), DX
+	MOVQ    16(CX), BX
+	MOVQ    32(CX), SI
+	MOVLQSX (SI), DI
+	LEAQ    (BX)(DI*4), DI
+	MOVLQSX 4(SI), SI
+	LEAQ    (BX)(SI*4), SI
+	MOVQ    40(CX), BX
+	MOVQ    48(CX), R8
+	LEAQ    (BX)(R8*8), BX
+
+block:
+	MOVQ       8(CX), R8
+	ADDQ       DX, R8
+	VMOVUPS    (AX), Y0
+	VMASKMOVPS (R8), Y0, Y0
+	ADDQ       64(CX), R8
+	VMOVUPS    (AX), Y1
+	VMASKMOVPS (R8), Y1, Y1
+	ADDQ       64(CX), R8
+	MOVQ       24(CX), R8
+	MOVQ       40(CX), R9
+	ADDQ       DX, R8
+	JMP        test
+
+step:
+	MOVL         (R9), R10
+	MOVL         4(R9), R11
+	VMOVUPS      (AX), Y3
+	VMASKMOVPS   (R8)(R11*4), Y3, Y3
+	VBROADCASTSS (DI)(R10*4), Y2
+	VFMADD231PS  Y3, Y2, Y0
+	VBROADCASTSS (SI)(R10*4), Y2
+	VFMADD231PS  Y3, Y2, Y1
+	ADDQ         $0x08, R9
+
+test:
+	CMPQ       R9, BX
+	JNE        step
+	MOVQ       (CX), R8
+	ADDQ       DX, R8
+	VMOVUPS    (AX), Y2
+	VMASKMOVPS Y0, Y2, (R8)
+	ADDQ       56(CX), R8
+	VMOVUPS    (AX), Y0
+	VMASKMOVPS Y1, Y0, (R8)
+	ADDQ       56(CX), R8
+	ADDQ       $0x00000020, DX
+	CMPQ       DX, end+16(FP)
+	JLT        block
+	VZEROUPPER
+	RET
+
+// func tile2x1AVX2(strip *byte, column int, end int, mask *int32)
+// Requires: AVX, FMA3
+TEXT ·tile2x1AVX2(SB), NOSPLIT, $0-32
+	MOVQ    strip+0(FP), AX
+	MOVQ    column+8(FP), CX
+	MOVQ    16(AX), DX
+	MOVQ    32(AX), BX
+	MOVLQSX (BX), SI
+	LEAQ    (DX)(SI*4), SI
+	MOVLQSX 4(BX), BX
+	LEAQ    (DX)(BX*4), BX
+	MOVQ    40(AX), DX
+	MOVQ    48(AX), DI
+	LEAQ    (DX)(DI*8), DX
+
+block:
+	MOVQ    8(AX), DI
+	ADDQ    CX, DI
 	VMOVUPS (DI), Y0
-	ADDQ    fromStride+64(FP), DI
-	MOVQ    b+24(FP), DI
-	MOVQ    k+48(FP), R8
-	ADDQ    SI, DI
-	NEGQ    R8
+	ADDQ    64(AX), DI
+	VMOVUPS (DI), Y1
+	ADDQ    64(AX), DI
+	MOVQ    24(AX), DI
+	MOVQ    40(AX), R8
+	ADDQ    CX, DI
+	JMP     test
 
 step:
-	MOVLQSX      4(AX)(R8*4), R9
-	VMOVUPS      (DI), Y1
-	PREFETCHT0   (DI)(BX*1)
-	VBROADCASTSS (CX)(R9*4), Y2
-	VFMADD231PS  Y1, Y2, Y0
-	ADDQ         DX, DI
-	INCQ         R8
-	JNZ          step
-	MOVQ         c+0(FP), DI
-	ADDQ         SI, DI
-	VMOVUPS      Y0, (DI)
-	ADDQ         DX, DI
-	ADDQ         $0x00000020, SI
-	CMPQ         SI, width+72(FP)
-	JLT          block
+	MOVL         (R8), R9
+	MOVL         4(R8), R10
+	VMOVUPS      (DI)(R10*4), Y3
+	VBROADCASTSS (SI)(R9*4), Y2
+	VFMADD231PS  Y3, Y2, Y0
+	VBROADCASTSS (BX)(R9*4), Y2
+	VFMADD231PS  Y3, Y2, Y1
+	ADDQ         $0x08, R8
+
+test:
+	CMPQ    R8, DX
+	JNE     step
+	MOVQ    (AX), DI
+	ADDQ    CX, DI
+	VMOVUPS Y0, (DI)
+	ADDQ    56(AX), DI
+	VMOVUPS Y1, (DI)
+	ADDQ    56(AX), DI
+	ADDQ    $0x00000020, CX
+	CMPQ    CX, end+16(FP)
+	JLT     block
 	VZEROUPPER
 	RET
 
-// func tile1x2AVX2Masked(c *float32, from *float32, a *float32, b *float32, rows *int32, lastCol *int32, k int, stride int, fromStride int, width int, ahead int, mask *int32)
-// Requires: AVX, FMA3, MMX+
-TEXT ·tile1x2AVX2Masked(SB), NOSPLIT, $0-96
-	MOVQ    mask+88(FP), AX
-	VMOVUPS (AX), Y0
-	MOVQ    a+16(FP), AX
-	MOVQ    rows+32(FP), CX
-	MOVLQSX (CX), CX
-	LEAQ    (AX)(CX*4), CX
-	MOVQ    lastCol+40(FP), AX
-	MOVQ    stride+56(FP), DX
-	MOVQ    ahead+80(FP), BX
-	XORQ    SI, SI
+// func tile2x2AVX2Masked(strip *byte, column int, end int, mask *int32)
+// Requires: AVX, FMA3
+TEXT ·tile2x2AVX2Masked(SB), NOSPLIT, $0-32
+	MOVQ    mask+24(FP), AX
+	MOVQ    strip+0(FP), CX
+	MOVQ    column+8(FP), DX
+	MOVQ    16(CX), BX
+	MOVQ    32(CX), SI
+	MOVLQSX (SI), DI
+	LEAQ    (BX)(DI*4), DI
+	MOVLQSX 4(SI), SI
+	LEAQ    (BX)(SI*4), SI
+	MOVQ    40(CX), BX
+	MOVQ    48(CX), R8
+	LEAQ    (BX)(R8*8), BX
 
 block:
-	MOVQ       from+8(FP), DI
-	ADDQ       SI, DI
-	VMOVUPS    (DI), Y1
-	VMASKMOVPS 32(DI), Y0, Y2
-	ADDQ       fromStride+64(FP), DI
-	MOVQ       b+24(FP), DI
-	MOVQ       k+48(FP), R8
-	ADDQ       SI, DI
-	NEGQ       R8
+	MOVQ       8(CX), R8
+	ADDQ       DX, R8
+	VMOVUPS    (R8), Y0
+	VMOVUPS    (AX), Y1
+	VMASKMOVPS 32(R8), Y1, Y1
+	ADDQ       64(CX), R8
+	VMOVUPS    (R8), Y2
+	VMOVUPS    (AX), Y3
+	VMASKMOVPS 32(R8), Y3, Y3
+	ADDQ       64(CX), R8
+	MOVQ       24(CX), R8
+	MOVQ       40(CX), R9
+	ADDQ       DX, R8
+	JMP        test
 
 step:
-	MOVLQSX      4(AX)(R8*4), R9
-	VMOVUPS      (DI), Y3
-	VMASKMOVPS   32(DI), Y0, Y4
-	PREFETCHT0   (DI)(BX*1)
-	VBROADCASTSS (CX)(R9*4), Y5
-	VFMADD231PS  Y3, Y5, Y1
-	VFMADD231PS  Y4, Y5, Y2
-	ADDQ         DX, DI
-	INCQ         R8
-	JNZ          step
-	MOVQ         c+0(FP), DI
-	ADDQ         SI, DI
-	VMOVUPS      Y1, (DI)
-	VMASKMOVPS   Y2, Y0, 32(DI)
-	ADDQ         DX, DI
-	ADDQ         $0x00000040, SI
-	CMPQ         SI, width+72(FP)
-	JLT          block
+	MOVL         (R9), R10
+	MOVL         4(R9), R11
+	VMOVUPS      (R8)(R11*4), Y5
+	VMOVUPS      (AX), Y6
+	VMASKMOVPS   32(R8)(R11*4), Y6, Y6
+	VBROADCASTSS (DI)(R10*4), Y4
+	VFMADD231PS  Y5, Y4, Y0
+	VFMADD231PS  Y6, Y4, Y1
+	VBROADCASTSS (SI)(R10*4), Y4
+	VFMADD231PS  Y5, Y4, Y2
+	VFMADD231PS  Y6, Y4, Y3
+	ADDQ         $0x08, R9
+
+test:
+	CMPQ       R9, BX
+	JNE        step
+	MOVQ       (CX), R8
+	ADDQ       DX, R8
+	VMOVUPS    Y0, (R8)
+	VMOVUPS    (AX), Y0
+	VMASKMOVPS Y1, Y0, 32(R8)
+	ADDQ       56(CX), R8
+	VMOVUPS    Y2, (R8)
+	VMOVUPS    (AX), Y0
+	VMASKMOVPS Y3, Y0, 32(R8)
+	ADDQ       56(CX), R8
+	ADDQ       $0x00000040, DX
+	CMPQ       DX, end+16(FP)
+	JLT        block
 	VZEROUPPER
 	RET
 
-// func tile1x2AVX2(c *float32, from *float32, a *float32, b *float32, rows *int32, lastCol *int32, k int, stride int, fromStride int, width int, ahead int, mask *int32)
-// Requires: AVX, FMA3, MMX+
-TEXT ·tile1x2AVX2(SB), NOSPLIT, $0-96
-	MOVQ    a+16(FP), AX
-	MOVQ    rows+32(FP), CX
-	MOVLQSX (CX), CX
-	LEAQ    (AX)(CX*4), CX
-	MOVQ    lastCol+40(FP), AX
-	MOVQ    stride+56(FP), DX
-	MOVQ    ahead+80(FP), BX
-	XORQ    SI, SI
+// func tile2x2AVX2(strip *byte, column int, end int, mask *int32)
+// Requires: AVX, FMA3
+TEXT ·tile2x2AVX2(SB), NOSPLIT, $0-32
+	MOVQ    strip+0(FP), AX
+	MOVQ    column+8(FP), CX
+	MOVQ    16(AX), DX
+	MOVQ    32(AX), BX
+	MOVLQSX (BX), SI
+	LEAQ    (DX)(SI*4), SI
+	MOVLQSX 4(BX), BX
+	LEAQ    (DX)(BX*4), BX
+	MOVQ    40(AX), DX
+	MOVQ    48(AX), DI
+	LEAQ    (DX)(DI*8), DX
 
 block:
-	MOVQ    from+8(FP), DI
-	ADDQ    SI, DI
+	MOVQ    8(AX), DI
+	ADDQ    CX, DI
 	VMOVUPS (DI), Y0
 	VMOVUPS 32(DI), Y1
-	ADDQ    fromStride+64(FP), DI
-	MOVQ    b+24(FP), DI
-	MOVQ    k+48(FP), R8
-	ADDQ    SI, DI
-	NEGQ    R8
+	ADDQ    64(AX), DI
+	VMOVUPS (DI), Y2
+	VMOVUPS 32(DI), Y3
+	ADDQ    64(AX), DI
+	MOVQ    24(AX), DI
+	MOVQ    40(AX), R8
+	ADDQ    CX, DI
+	JMP     test
 
 step:
-	MOVLQSX      4(AX)(R8*4), R9
-	VMOVUPS      (DI), Y2
-	VMOVUPS      32(DI), Y3
-	PREFETCHT0   (DI)(BX*1)
-	VBROADCASTSS (CX)(R9*4), Y4
-	VFMADD231PS  Y2, Y4, Y0
-	VFMADD231PS  Y3, Y4, Y1
-	ADDQ         DX, DI
-	INCQ         R8
-	JNZ          step
-	MOVQ         c+0(FP), DI
-	ADDQ         SI, DI
-	VMOVUPS      Y0, (DI)
-	VMOVUPS      Y1, 32(DI)
-	ADDQ         DX, DI
-	ADDQ         $0x00000040, SI
-	CMPQ         SI, width+72(FP)
-	JLT          block
+	MOVL         (R8), R9
+	MOVL         4(R8), R10
+	VMOVUPS      (DI)(R10*4), Y5
+	VMOVUPS      32(DI)(R10*4), Y6
+	VBROADCASTSS (SI)(R9*4), Y4
+	VFMADD231PS  Y5, Y4, Y0
+	VFMADD231PS  Y6, Y4, Y1
+	VBROADCASTSS (BX)(R9*4), Y4
+	VFMADD231PS  Y5, Y4, Y2
+	VFMADD231PS  Y6, Y4, Y3
+	ADDQ         $0x08, R8
+
+test:
+	CMPQ    R8, DX
+	JNE     step
+	MOVQ    (AX), DI
+	ADDQ    CX, DI
+	VMOVUPS Y0, (DI)
+	VMOVUPS Y1, 32(DI)
+	ADDQ    56(AX), DI
+	VMOVUPS Y2, (DI)
+	VMOVUPS Y3, 32(DI)
+	ADDQ    56(AX), DI
+	ADDQ    $0x00000040, CX
+	CMPQ    CX, end+16(FP)
+	JLT     block
 	VZEROUPPER
 	RET
 
-// func tile2x1AVX2Masked(c *float32, from *float32, a *float32, b *float32, rows *int32, lastCol *int32, k int, stride int, fromStride int, width int, ahead int, mask *int32)
-// Requires: AVX, FMA3, MMX+
-TEXT ·tile2x1AVX2Masked(SB), NOSPLIT, $0-96
-	MOVQ    mask+88(FP), AX
-	VMOVUPS (AX), Y0
-	MOVQ    a+16(FP), AX
-	MOVQ    rows+32(FP), CX
-	MOVLQSX (CX), DX
-	LEAQ    (AX)(DX*4), DX
-	MOVLQSX 4(CX), CX
-	LEAQ    (AX)(CX*4), CX
-	MOVQ    lastCol+40(FP), AX
-	MOVQ    stride+56(FP), BX
-	MOVQ    ahead+80(FP), SI
-	XORQ    DI, DI
+// func tile2x3AVX2Masked(strip *byte, column int, end int, mask *int32)
+// Requires: AVX, FMA3
+TEXT ·tile2x3AVX2Masked(SB), NOSPLIT, $0-32
+	MOVQ    mask+24(FP), AX
+	MOVQ    strip+0(FP), CX
+	MOVQ    column+8(FP), DX
+	MOVQ    16(CX), BX
+	MOVQ    32(CX), SI
+	MOVLQSX (SI), DI
+	LEAQ    (BX)(DI*4), DI
+	MOVLQSX 4(SI), SI
+	LEAQ    (BX)(SI*4), SI
+	MOVQ    40(CX), BX
+	MOVQ    48(CX), R8
+	LEAQ    (BX)(R8*8), BX
 
 block:
-	MOVQ       from+8(FP), R8
-	ADDQ       DI, R8
-	VMASKMOVPS (R8), Y0, Y1
-	ADDQ       fromStride+64(FP), R8
-	VMASKMOVPS (R8), Y0, Y2
-	ADDQ       fromStride+64(FP), R8
-	MOVQ       b+24(FP), R8
-	MOVQ       k+48(FP), R9
-	ADDQ       DI, R8
-	NEGQ       R9
-
-step:
-	MOVLQSX      4(AX)(R9*4), R10
-	VMASKMOVPS   (R8), Y0, Y3
-	PREFETCHT0   (R8)(SI*1)
-	VBROADCASTSS (DX)(R10*4), Y4
-	VFMADD231PS  Y3, Y4, Y1
-	VBROADCASTSS (CX)(R10*4), Y4
-	VFMADD231PS  Y3, Y4, Y2
-	ADDQ         BX, R8
-	INCQ         R9
-	JNZ          step
-	MOVQ         c+0(FP), R8
-	ADDQ         DI, R8
-	VMASKMOVPS   Y1, Y0, (R8)
-	ADDQ         BX, R8
-	VMASKMOVPS   Y2, Y0, (R8)
-	ADDQ         BX, R8
-	ADDQ         $0x00000020, DI
-	CMPQ         DI, width+72(FP)
-	JLT          block
-	VZEROUPPER
-	RET
-
-// func tile2x1AVX2(c *float32, from *float32, a *float32, b *float32, rows *int32, lastCol *int32, k int, stride int, fromStride int, width int, ahead int, mask *int32)
-// Requires: AVX, FMA3, MMX+
-TEXT ·tile2x1AVX2(SB), NOSPLIT, $0-96
-	MOVQ    a+16(FP), AX
-	MOVQ    rows+32(FP), CX
-	MOVLQSX (CX), DX
-	LEAQ    (AX)(DX*4), DX
-	MOVLQSX 4(CX), CX
-	LEAQ    (AX)(CX*4), CX
-	MOVQ    lastCol+40(FP), AX
-	MOVQ    stride+56(FP), BX
-	MOVQ    ahead+80(FP), SI
-	XORQ    DI, DI
-
-block:
-	MOVQ    from+8(FP), R8
-	ADDQ    DI, R8
-	VMOVUPS (R8), Y0
-	ADDQ    fromStride+64(FP), R8
-	VMOVUPS (R8), Y1
-	ADDQ    fromStride+64(FP), R8
-	MOVQ    b+24(FP), R8
-	MOVQ    k+48(FP), R9
-	ADDQ    DI, R8
-	NEGQ    R9
-
-step:
-	MOVLQSX      4(AX)(R9*4), R10
-	VMOVUPS      (R8), Y2
-	PREFETCHT0   (R8)(SI*1)
-	VBROADCASTSS (DX)(R10*4), Y3
-	VFMADD231PS  Y2, Y3, Y0
-	VBROADCASTSS (CX)(R10*4), Y3
-	VFMADD231PS  Y2, Y3, Y1
-	ADDQ         BX, R8
-	INCQ         R9
-	JNZ          step
-	MOVQ         c+0(FP), R8
-	ADDQ         DI, R8
-	VMOVUPS      Y0, (R8)
-	ADDQ         BX, R8
-	VMOVUPS      Y1, (R8)
-	ADDQ         BX, R8
-	ADDQ         $0x00000020, DI
-	CMPQ         DI, width+72(FP)
-	JLT          block
-	VZEROUPPER
-	RET
-
-// func tile2x2AVX2Masked(c *float32, from *float32, a *float32, b *float32, rows *int32, lastCol *int32, k int, stride int, fromStride int, width int, ahead int, mask *int32)
-// Requires: AVX, FMA3, MMX+
-TEXT ·tile2x2AVX2Masked(SB), NOSPLIT, $0-96
-	MOVQ    mask+88(FP), AX
-	VMOVUPS (AX), Y0
-	MOVQ    a+16(FP), AX
-	MOVQ    rows+32(FP), CX
-	MOVLQSX (CX), DX
-	LEAQ    (AX)(DX*4), DX
-	MOVLQSX 4(CX), CX
-	LEAQ    (AX)(CX*4), CX
-	MOVQ    lastCol+40(FP), AX
-	MOVQ    stride+56(FP), BX
-	MOVQ    ahead+80(FP), SI
-	XORQ    DI, DI
-
-block:
-	MOVQ       from+8(FP), R8
-	ADDQ       DI, R8
-	VMOVUPS    (R8), Y1
-	VMASKMOVPS 32(R8), Y0, Y2
-	ADDQ       fromStride+64(FP), R8
+	MOVQ       8(CX), R8
+	ADDQ       DX, R8
+	VMOVUPS    (R8), Y0
+	VMOVUPS    32(R8), Y1
+	VMOVUPS    (AX), Y2
+	VMASKMOVPS 64(R8), Y2, Y2
+	ADDQ       64(CX), R8
 	VMOVUPS    (R8), Y3
-	VMASKMOVPS 32(R8), Y0, Y4
-	ADDQ       fromStride+64(FP), R8
-	MOVQ       b+24(FP), R8
-	MOVQ       k+48(FP), R9
-	ADDQ       DI, R8
-	NEGQ       R9
+	VMOVUPS    32(R8), Y4
+	VMOVUPS    (AX), Y5
+	VMASKMOVPS 64(R8), Y5, Y5
+	ADDQ       64(CX), R8
+	MOVQ       24(CX), R8
+	MOVQ       40(CX), R9
+	ADDQ       DX, R8
+	JMP        test
 
 step:
-	MOVLQSX      4(AX)(R9*4), R10
-	VMOVUPS      (R8), Y5
-	VMASKMOVPS   32(R8), Y0, Y6
-	PREFETCHT0   (R8)(SI*1)
-	VBROADCASTSS (DX)(R10*4), Y7
-	VFMADD231PS  Y5, Y7, Y1
-	VFMADD231PS  Y6, Y7, Y2
-	VBROADCASTSS (CX)(R10*4), Y7
-	VFMADD231PS  Y5, Y7, Y3
-	VFMADD231PS  Y6, Y7, Y4
-	ADDQ         BX, R8
-	INCQ         R9
-	JNZ          step
-	MOVQ         c+0(FP), R8
-	ADDQ         DI, R8
-	VMOVUPS      Y1, (R8)
-	VMASKMOVPS   Y2, Y0, 32(R8)
-	ADDQ         BX, R8
-	VMOVUPS      Y3, (R8)
-	VMASKMOVPS   Y4, Y0, 32(R8)
-	ADDQ         BX, R8
-	ADDQ         $0x00000040, DI
-	CMPQ         DI, width+72(FP)
-	JLT          block
+	MOVL         (R9), R10
+	MOVL         4(R9), R11
+	VBROADCASTSS (DI)(R10*4), Y6
+	VBROADCASTSS (SI)(R10*4), Y7
+	VMOVUPS      (R8)(R11*4), Y8
+	VFMADD231PS  Y8, Y6, Y0
+	VFMADD231PS  Y8, Y7, Y3
+	VMOVUPS      32(R8)(R11*4), Y8
+	VFMADD231PS  Y8, Y6, Y1
+	VFMADD231PS  Y8, Y7, Y4
+	VMOVUPS      (AX), Y8
+	VMASKMOVPS   64(R8)(R11*4), Y8, Y8
+	VFMADD231PS  Y8, Y6, Y2
+	VFMADD231PS  Y8, Y7, Y5
+	ADDQ         $0x08, R9
+
+test:
+	CMPQ       R9, BX
+	JNE        step
+	MOVQ       (CX), R8
+	ADDQ       DX, R8
+	VMOVUPS    Y0, (R8)
+	VMOVUPS    Y1, 32(R8)
+	VMOVUPS    (AX), Y0
+	VMASKMOVPS Y2, Y0, 64(R8)
+	ADDQ       56(CX), R8
+	VMOVUPS    Y3, (R8)
+	VMOVUPS    Y4, 32(R8)
+	VMOVUPS    (AX), Y0
+	VMASKMOVPS Y5, Y0, 64(R8)
+	ADDQ       56(CX), R8
+	ADDQ       $0x00000060, DX
+	CMPQ       DX, end+16(FP)
+	JLT        block
 	VZEROUPPER
 	RET
 
-// func tile2x2AVX2(c *float32, from *float32, a *float32, b *float32, rows *int32, lastCol *int32, k int, stride int, fromStride int, width int, ahead int, mask *int32)
-// Requires: AVX, FMA3, MMX+
-TEXT ·tile2x2AVX2(SB), NOSPLIT, $0-96
-	MOVQ    a+16(FP), AX
-	MOVQ    rows+32(FP), CX
-	MOVLQSX (CX), DX
-	LEAQ    (AX)(DX*4), DX
-	MOVLQSX 4(CX), CX
-	LEAQ    (AX)(CX*4), CX
-	MOVQ    lastCol+40(FP), AX
-	MOVQ    stride+56(FP), BX
-	MOVQ    ahead+80(FP), SI
-	XORQ    DI, DI
+// func tile2x3AVX2(strip *byte, column int, end int, mask *int32)
+// Requires: AVX, FMA3
+TEXT ·tile2x3AVX2(SB), NOSPLIT, $0-32
+	MOVQ    strip+0(FP), AX
+	MOVQ    column+8(FP), CX
+	MOVQ    16(AX), DX
+	MOVQ    32(AX), BX
+	MOVLQSX (BX), SI
+	LEAQ    (DX)(SI*4), SI
+	MOVLQSX 4(BX), BX
+	LEAQ    (DX)(BX*4), BX
+	MOVQ    40(AX), DX
+	MOVQ    48(AX), DI
+	LEAQ    (DX)(DI*8), DX
 
 block:
-	MOVQ    from+8(FP), R8
-	ADDQ    DI, R8
+	MOVQ    8(AX), DI
+	ADDQ    CX, DI
+	VMOVUPS (DI), Y0
+	VMOVUPS 32(DI), Y1
+	VMOVUPS 64(DI), Y2
+	ADDQ    64(AX), DI
+	VMOVUPS (DI), Y3
+	VMOVUPS 32(DI), Y4
+	VMOVUPS 64(DI), Y5
+	ADDQ    64(AX), DI
+	MOVQ    24(AX), DI
+	MOVQ    40(AX), R8
+	ADDQ    CX, DI
+	JMP     test
+
+step:
+	MOVL         (R8), R9
+	MOVL         4(R8), R10
+	VBROADCASTSS (SI)(R9*4), Y6
+	VBROADCASTSS (BX)(R9*4), Y7
+	VMOVUPS      (DI)(R10*4), Y8
+	VFMADD231PS  Y8, Y6, Y0
+	VFMADD231PS  Y8, Y7, Y3
+	VMOVUPS      32(DI)(R10*4), Y8
+	VFMADD231PS  Y8, Y6, Y1
+	VFMADD231PS  Y8, Y7, Y4
+	VMOVUPS      64(DI)(R10*4), Y8
+	VFMADD231PS  Y8, Y6, Y2
+	VFMADD231PS  Y8, Y7, Y5
+	ADDQ         $0x08, R8
+
+test:
+	CMPQ    R8, DX
+	JNE     step
+	MOVQ    (AX), DI
+	ADDQ    CX, DI
+	VMOVUPS Y0, (DI)
+	VMOVUPS Y1, 32(DI)
+	VMOVUPS Y2, 64(DI)
+	ADDQ    56(AX), DI
+	VMOVUPS Y3, (DI)
+	VMOVUPS Y4, 32(DI)
+	VMOVUPS Y5, 64(DI)
+	ADDQ    56(AX), DI
+	ADDQ    $0x00000060, CX
+	CMPQ    CX, end+16(FP)
+	JLT     block
+	VZEROUPPER
+	RET
+
+// func tile2x4AVX2Masked(strip *byte, column int, end int, mask *int32)
+// Requires: AVX, FMA3
+TEXT ·tile2x4AVX2Masked(SB), NOSPLIT, $0-32
+	MOVQ    mask+24(FP), AX
+	MOVQ    strip+0(FP), CX
+	MOVQ    column+8(FP), DX
+	MOVQ    16(CX), BX
+	MOVQ    32(CX), SI
+	MOVLQSX (SI), DI
+	LEAQ    (BX)(DI*4), DI
+	MOVLQSX 4(SI), SI
+	LEAQ    (BX)(SI*4), SI
+	MOVQ    40(CX), BX
+	MOVQ    48(CX), R8
+	LEAQ    (BX)(R8*8), BX
+
+block:
+	MOVQ       8(CX), R8
+	ADDQ       DX, R8
+	VMOVUPS    (R8), Y0
+	VMOVUPS    32(R8), Y1
+	VMOVUPS    64(R8), Y2
+	VMOVUPS    (AX), Y3
+	VMASKMOVPS 96(R8), Y3, Y3
+	ADDQ       64(CX), R8
+	VMOVUPS    (R8), Y4
+	VMOVUPS    32(R8), Y5
+	VMOVUPS    64(R8), Y6
+	VMOVUPS    (AX), Y7
+	VMASKMOVPS 96(R8), Y7, Y7
+	ADDQ       64(CX), R8
+	MOVQ       24(CX), R8
+	MOVQ       40(CX), R9
+	ADDQ       DX, R8
+	JMP        test
+
+step:
+	MOVL         (R9), R10
+	MOVL         4(R9), R11
+	VBROADCASTSS (DI)(R10*4), Y8
+	VBROADCASTSS (SI)(R10*4), Y9
+	VMOVUPS      (R8)(R11*4), Y10
+	VFMADD231PS  Y10, Y8, Y0
+	VFMADD231PS  Y10, Y9, Y4
+	VMOVUPS      32(R8)(R11*4), Y10
+	VFMADD231PS  Y10, Y8, Y1
+	VFMADD231PS  Y10, Y9, Y5
+	VMOVUPS      64(R8)(R11*4), Y10
+	VFMADD231PS  Y10, Y8, Y2
+	VFMADD231PS  Y10, Y9, Y6
+	VMOVUPS      (AX), Y10
+	VMASKMOVPS   96(R8)(R11*4), Y10, Y10
+	VFMADD231PS  Y10, Y8, Y3
+	VFMADD231PS  Y10, Y9, Y7
+	ADDQ         $0x08, R9
+
+test:
+	CMPQ       R9, BX
+	JNE        step
+	MOVQ       (CX), R8
+	ADDQ       DX, R8
+	VMOVUPS    Y0, (R8)
+	VMOVUPS    Y1, 32(R8)
+	VMOVUPS    Y2, 64(R8)
+	VMOVUPS    (AX), Y0
+	VMASKMOVPS Y3, Y0, 96(R8)
+	ADDQ       56(CX), R8
+	VMOVUPS    Y4, (R8)
+	VMOVUPS    Y5, 32(R8)
+	VMOVUPS    Y6, 64(R8)
+	VMOVUPS    (AX), Y0
+	VMASKMOVPS Y7, Y0, 96(R8)
+	ADDQ       56(CX), R8
+	ADDQ       $0x00000080, DX
+	CMPQ       DX, end+16(FP)
+	JLT        block
+	VZEROUPPER
+	RET
+
+// func tile2x4AVX2(strip *byte, column int, end int, mask *int32)
+// Requires: AVX, FMA3
+TEXT ·tile2x4AVX2(SB), NOSPLIT, $0-32
+	MOVQ    strip+0(FP), AX
+	MOVQ    column+8(FP), CX
+	MOVQ    16(AX), DX
+	MOVQ    32(AX), BX
+	MOVLQSX (BX), SI
+	LEAQ    (DX)(SI*4), SI
+	MOVLQSX 4(BX), BX
+	LEAQ    (DX)(BX*4), BX
+	MOVQ    40(AX), DX
+	MOVQ    48(AX), DI
+	LEAQ    (DX)(DI*8), DX
+
+block:
+	MOVQ    8(AX), DI
+	ADDQ    CX, DI
+	VMOVUPS (DI), Y0
+	VMOVUPS 32(DI), Y1
+	VMOVUPS 64(DI), Y2
+	VMOVUPS 96(DI), Y3
+	ADDQ    64(AX), DI
+	VMOVUPS (DI), Y4
+	VMOVUPS 32(DI), Y5
+	VMOVUPS 64(DI), Y6
+	VMOVUPS 96(DI), Y7
+	ADDQ    64(AX), DI
+	MOVQ    24(AX), DI
+	MOVQ    40(AX), R8
+	ADDQ    CX, DI
+	JMP     test
+
+step:
+	MOVL         (R8), R9
+	MOVL         4(R8), R10
+	VBROADCASTSS (SI)(R9*4), Y8
+	VBROADCASTSS (BX)(R9*4), Y9
+	VMOVUPS      (DI)(R10*4), Y10
+	VFMADD231PS  Y10, Y8, Y0
+	VFMADD231PS  Y10, Y9, Y4
+	VMOVUPS      32(DI)(R10*4), Y10
+	VFMADD231PS  Y10, Y8, Y1
+	VFMADD231PS  Y10, Y9, Y5
+	VMOVUPS      64(DI)(R10*4), Y10
+	VFMADD231PS  Y10, Y8, Y2
+	VFMADD231PS  Y10, Y9, Y6
+	VMOVUPS      96(DI)(R10*4), Y10
+	VFMADD231PS  Y10, Y8, Y3
+	VFMADD231PS  Y10, Y9, Y7
+	ADDQ         $0x08, R8
+
+test:
+	CMPQ    R8, DX
+	JNE     step
+	MOVQ    (AX), DI
+	ADDQ    CX, DI
+	VMOVUPS Y0, (DI)
+	VMOVUPS Y1, 32(DI)
+	VMOVUPS Y2, 64(DI)
+	VMOVUPS Y3, 96(DI)
+	ADDQ    56(AX), DI
+	VMOVUPS Y4, (DI)
+	VMOVUPS Y5, 32(DI)
+	VMOVUPS Y6, 64(DI)
+	VMOVUPS Y7, 96(DI)
+	ADDQ    56(AX), DI
+	ADDQ    $0x00000080, CX
+	CMPQ    CX, end+16(FP)
+	JLT     block
+	VZEROUPPER
+	RET
+
+// func tile2x5AVX2Masked(strip *byte, column int, end int, mask *int32)
+// Requires: AVX, FMA3
+TEXT ·tile2x5AVX2Masked(SB), NOSPLIT, $0-32
+	MOVQ    mask+24(FP), AX
+	MOVQ    strip+0(FP), CX
+	MOVQ    column+8(FP), DX
+	MOVQ    16(CX), BX
+	MOVQ    32(CX), SI
+	MOVLQSX (SI), DI
+	LEAQ    (BX)(DI*4), DI
+	MOVLQSX 4(SI), SI
+	LEAQ    (BX)(SI*4), SI
+	MOVQ    40(CX), BX
+	MOVQ    48(CX), R8
+	LEAQ    (BX)(R8*8), BX
+
+block:
+	MOVQ       8(CX), R8
+	ADDQ       DX, R8
+	VMOVUPS    (R8), Y0
+	VMOVUPS    32(R8), Y1
+	VMOVUPS    64(R8), Y2
+	VMOVUPS    96(R8), Y3
+	VMOVUPS    (AX), Y4
+	VMASKMOVPS 128(R8), Y4, Y4
+	ADDQ       64(CX), R8
+	VMOVUPS    (R8), Y5
+	VMOVUPS    32(R8), Y6
+	VMOVUPS    64(R8), Y7
+	VMOVUPS    96(R8), Y8
+	VMOVUPS    (AX), Y9
+	VMASKMOVPS 128(R8), Y9, Y9
+	ADDQ       64(CX), R8
+	MOVQ       24(CX), R8
+	MOVQ       40(CX), R9
+	ADDQ       DX, R8
+	JMP        test
+
+step:
+	MOVL         (R9), R10
+	MOVL         4(R9), R11
+	VBROADCASTSS (DI)(R10*4), Y10
+	VBROADCASTSS (SI)(R10*4), Y11
+	VMOVUPS      (R8)(R11*4), Y12
+	VFMADD231PS  Y12, Y10, Y0
+	VFMADD231PS  Y12, Y11, Y5
+	VMOVUPS      32(R8)(R11*4), Y12
+	VFMADD231PS  Y12, Y10, Y1
+	VFMADD231PS  Y12, Y11, Y6
+	VMOVUPS      64(R8)(R11*4), Y12
+	VFMADD231PS  Y12, Y10, Y2
+	VFMADD231PS  Y12, Y11, Y7
+	VMOVUPS      96(R8)(R11*4), Y12
+	VFMADD231PS  Y12, Y10, Y3
+	VFMADD231PS  Y12, Y11, Y8
+	VMOVUPS      (AX), Y12
+	VMASKMOVPS   128(R8)(R11*4), Y12, Y12
+	VFMADD231PS  Y12, Y10, Y4
+	VFMADD231PS  Y12, Y11, Y9
+	ADDQ         $0x08, R9
+
+test:
+	CMPQ       R9, BX
+	JNE        step
+	MOVQ       (CX), R8
+	ADDQ       DX, R8
+	VMOVUPS    Y0, (R8)
+	VMOVUPS    Y1, 32(R8)
+	VMOVUPS    Y2, 64(R8)
+	VMOVUPS    Y3, 96(R8)
+	VMOVUPS    (AX), Y0
+	VMASKMOVPS Y4, Y0, 128(R8)
+	ADDQ       56(CX), R8
+	VMOVUPS    Y5, (R8)
+	VMOVUPS    Y6, 32(R8)
+	VMOVUPS    Y7, 64(R8)
+	VMOVUPS    Y8, 96(R8)
+	VMOVUPS    (AX), Y0
+	VMASKMOVPS Y9, Y0, 128(R8)
+	ADDQ       56(CX), R8
+	ADDQ       $0x000000a0, DX
+	CMPQ       DX, end+16(FP)
+	JLT        block
+	VZEROUPPER
+	RET
+
+// func tile2x5AVX2(strip *byte, column int, end int, mask *int32)
+// Requires: AVX, FMA3
+TEXT ·tile2x5AVX2(SB), NOSPLIT, $0-32
+	MOVQ    strip+0(FP), AX
+	MOVQ    column+8(FP), CX
+	MOVQ    16(AX), DX
+	MOVQ    32(AX), BX
+	MOVLQSX (BX), SI
+	LEAQ    (DX)(SI*4), SI
+	MOVLQSX 4(BX), BX
+	LEAQ    (DX)(BX*4), BX
+	MOVQ    40(AX), DX
+	MOVQ    48(AX), DI
+	LEAQ    (DX)(DI*8), DX
+
+block:
+	MOVQ    8(AX), DI
+	ADDQ    CX, DI
+	VMOVUPS (DI), Y0
+	VMOVUPS 32(DI), Y1
+	VMOVUPS 64(DI), Y2
+	VMOVUPS 96(DI), Y3
+	VMOVUPS 128(DI), Y4
+	ADDQ    64(AX), DI
+	VMOVUPS (DI), Y5
+	VMOVUPS 32(DI), Y6
+	VMOVUPS 64(DI), Y7
+	VMOVUPS 96(DI), Y8
+	VMOVUPS 128(DI), Y9
+	ADDQ    64(AX), DI
+	MOVQ    24(AX), DI
+	MOVQ    40(AX), R8
+	ADDQ    CX, DI
+	JMP     test
+
+step:
+	MOVL         (R8), R9
+	MOVL         4(R8), R10
+	VBROADCASTSS (SI)(R9*4), Y10
+	VBROADCASTSS (BX)(R9*4), Y11
+	VMOVUPS      (DI)(R10*4), Y12
+	VFMADD231PS  Y12, Y10, Y0
+	VFMADD231PS  Y12, Y11, Y5
+	VMOVUPS      32(DI)(R10*4), Y12
+	VFMADD231PS  Y12, Y10, Y1
+	VFMADD231PS  Y12, Y11, Y6
+	VMOVUPS      64(DI)(R10*4), Y12
+	VFMADD231PS  Y12, Y10, Y2
+	VFMADD231PS  Y12, Y11, Y7
+	VMOVUPS      96(DI)(R10*4), Y12
+	VFMADD231PS  Y12, Y10, Y3
+	VFMADD231PS  Y12, Y11, Y8
+	VMOVUPS      128(DI)(R10*4), Y12
+	VFMADD231PS  Y12, Y10, Y4
+	VFMADD231PS  Y12, Y11, Y9
+	ADDQ         $0x08, R8
+
+test:
+	CMPQ    R8, DX
+	JNE     step
+	MOVQ    (AX), DI
+	ADDQ    CX, DI
+	VMOVUPS Y0, (DI)
+	VMOVUPS Y1, 32(DI)
+	VMOVUPS Y2, 64(DI)
+	VMOVUPS Y3, 96(DI)
+	VMOVUPS Y4, 128(DI)
+	ADDQ    56(AX), DI
+	VMOVUPS Y5, (DI)
+	VMOVUPS Y6, 32(DI)
+	VMOVUPS Y7, 64(DI)
+	VMOVUPS Y8, 96(DI)
+	VMOVUPS Y9, 128(DI)
+	ADDQ    56(AX), DI
+	ADDQ    $0x000000a0, CX
+	CMPQ    CX, end+16(FP)
+	JLT     block
+	VZEROUPPER
+	RET
+
+// func sift3AVX2(strip *byte, all *byte, count int)
+TEXT ·sift3AVX2(SB), NOSPLIT, $0-24
+	MOVQ    strip+0(FP), AX
+	MOVQ    16(AX), CX
+	MOVQ    32(AX), DX
+	MOVLQSX (DX), BX
+	LEAQ    (CX)(BX*4), BX
+	MOVLQSX 4(DX), SI
+	LEAQ    (CX)(SI*4), SI
+	MOVLQSX 8(DX), DX
+	LEAQ    (CX)(DX*4), DX
+	MOVQ    40(AX), CX
+	MOVQ    all+8(FP), R8
+	MOVQ    count+16(FP), R9
+	LEAQ    (R8)(R9*8), R9
+	XORQ    DI, DI
+
+step:
+	MOVQ (R8), R10
+	MOVQ R10, (CX)(DI*8)
+	MOVL (R8), R11
+	MOVL (BX)(R11*4), R10
+	ORL  (SI)(R11*4), R10
+	ORL  (DX)(R11*4), R10
+	ADDL R10, R10
+	NEGL R10
+	ADCQ $0x00, DI
+	ADDQ $0x08, R8
+	CMPQ R8, R9
+	JNE  step
+	MOVQ DI, 48(AX)
+	RET
+
+// func tile3x1AVX2Masked(strip *byte, column int, end int, mask *int32)
+// Requires: AVX, FMA3
+TEXT ·tile3x1AVX2Masked(SB), NOSPLIT, $0-32
+	MOVQ    mask+24(FP), AX
+	MOVQ    strip+0(FP), CX
+	MOVQ    column+8(FP), DX
+	MOVQ    16(CX), BX
+	MOVQ    32(CX), SI
+	MOVLQSX (SI), DI
+	LEAQ    (BX)(DI*4), DI
+	MOVLQSX 4(SI), R8
+	LEAQ    (BX)(R8*4), R8
+	MOVLQSX 8(SI), SI
+	LEAQ    (BX)(SI*4), SI
+	MOVQ    40(CX), BX
+	MOVQ    48(CX), R9
+	LEAQ    (BX)(R9*8), BX
+
+block:
+	MOVQ       8(CX), R9
+	ADDQ       DX, R9
+	VMOVUPS    (AX), Y0
+	VMASKMOVPS (R9), Y0, Y0
+	ADDQ       64(CX), R9
+	VMOVUPS    (AX), Y1
+	VMASKMOVPS (R9), Y1, Y1
+	ADDQ       64(CX), R9
+	VMOVUPS    (AX), Y2
+	VMASKMOVPS (R9), Y2, Y2
+	ADDQ       64(CX), R9
+	MOVQ       24(CX), R9
+	MOVQ       40(CX), R10
+	ADDQ       DX, R9
+	JMP        test
+
+step:
+	MOVL         (R10), R11
+	MOVL         4(R10), R12
+	VMOVUPS      (AX), Y4
+	VMASKMOVPS   (R9)(R12*4), Y4, Y4
+	VBROADCASTSS (DI)(R11*4), Y3
+	VFMADD231PS  Y4, Y3, Y0
+	VBROADCASTSS (R8)(R11*4), Y3
+	VFMADD231PS  Y4, Y3, Y1
+	VBROADCASTSS (SI)(R11*4), Y3
+	VFMADD231PS  Y4, Y3, Y2
+	ADDQ         $0x08, R10
+
+test:
+	CMPQ       R10, BX
+	JNE        step
+	MOVQ       (CX), R9
+	ADDQ       DX, R9
+	VMOVUPS    (AX), Y3
+	VMASKMOVPS Y0, Y3, (R9)
+	ADDQ       56(CX), R9
+	VMOVUPS    (AX), Y0
+	VMASKMOVPS Y1, Y0, (R9)
+	ADDQ       56(CX), R9
+	VMOVUPS    (AX), Y0
+	VMASKMOVPS Y2, Y0, (R9)
+	ADDQ       56(CX), R9
+	ADDQ       $0x00000020, DX
+	CMPQ       DX, end+16(FP)
+	JLT        block
+	VZEROUPPER
+	RET
+
+// func tile3x1AVX2(strip *byte, column int, end int, mask *int32)
+// Requires: AVX, FMA3
+TEXT ·tile3x1AVX2(SB), NOSPLIT, $0-32
+	MOVQ    strip+0(FP), AX
+	MOVQ    column+8(FP), CX
+	MOVQ    16(AX), DX
+	MOVQ    32(AX), BX
+	MOVLQSX (BX), SI
+	LEAQ    (DX)(SI*4), SI
+	MOVLQSX 4(BX), DI
+	LEAQ    (DX)(DI*4), DI
+	MOVLQSX 8(BX), BX
+	LEAQ    (DX)(BX*4), BX
+	MOVQ    40(AX), DX
+	MOVQ    48(AX), R8
+	LEAQ    (DX)(R8*8), DX
+
+block:
+	MOVQ    8(AX), R8
+	ADDQ    CX, R8
+	VMOVUPS (R8), Y0
+	ADDQ    64(AX), R8
+	VMOVUPS (R8), Y1
+	ADDQ    64(AX), R8
+	VMOVUPS (R8), Y2
+	ADDQ    64(AX), R8
+	MOVQ    24(AX), R8
+	MOVQ    40(AX), R9
+	ADDQ    CX, R8
+	JMP     test
+
+step:
+	MOVL         (R9), R10
+	MOVL         4(R9), R11
+	VMOVUPS      (R8)(R11*4), Y4
+	VBROADCASTSS (SI)(R10*4), Y3
+	VFMADD231PS  Y4, Y3, Y0
+	VBROADCASTSS (DI)(R10*4), Y3
+	VFMADD231PS  Y4, Y3, Y1
+	VBROADCASTSS (BX)(R10*4), Y3
+	VFMADD231PS  Y4, Y3, Y2
+	ADDQ         $0x08, R9
+
+test:
+	CMPQ    R9, DX
+	JNE     step
+	MOVQ    (AX), R8
+	ADDQ    CX, R8
+	VMOVUPS Y0, (R8)
+	ADDQ    56(AX), R8
+	VMOVUPS Y1, (R8)
+	ADDQ    56(AX), R8
+	VMOVUPS Y2, (R8)
+	ADDQ    56(AX), R8
+	ADDQ    $0x00000020, CX
+	CMPQ    CX, end+16(FP)
+	JLT     block
+	VZEROUPPER
+	RET
+
+// func tile3x2AVX2Masked(strip *byte, column int, end int, mask *int32)
+// Requires: AVX, FMA3
+TEXT ·tile3x2AVX2Masked(SB), NOSPLIT, $0-32
+	MOVQ    mask+24(FP), AX
+	MOVQ    strip+0(FP), CX
+	MOVQ    column+8(FP), DX
+	MOVQ    16(CX), BX
+	MOVQ    32(CX), SI
+	MOVLQSX (SI), DI
+	LEAQ    (BX)(DI*4), DI
+	MOVLQSX 4(SI), R8
+	LEAQ    (BX)(R8*4), R8
+	MOVLQSX 8(SI), SI
+	LEAQ    (BX)(SI*4), SI
+	MOVQ    40(CX), BX
+	MOVQ    48(CX), R9
+	LEAQ    (BX)(R9*8), BX
+
+block:
+	MOVQ       8(CX), R9
+	ADDQ       DX, R9
+	VMOVUPS    (R9), Y0
+	VMOVUPS    (AX), Y1
+	VMASKMOVPS 32(R9), Y1, Y1
+	ADDQ       64(CX), R9
+	VMOVUPS    (R9), Y2
+	VMOVUPS    (AX), Y3
+	VMASKMOVPS 32(R9), Y3, Y3
+	ADDQ       64(CX), R9
+	VMOVUPS    (R9), Y4
+	VMOVUPS    (AX), Y5
+	VMASKMOVPS 32(R9), Y5, Y5
+	ADDQ       64(CX), R9
+	MOVQ       24(CX), R9
+	MOVQ       40(CX), R10
+	ADDQ       DX, R9
+	JMP        test
+
+step:
+	MOVL         (R10), R11
+	MOVL         4(R10), R12
+	VMOVUPS      (R9)(R12*4), Y7
+	VMOVUPS      (AX), Y8
+	VMASKMOVPS   32(R9)(R12*4), Y8, Y8
+	VBROADCASTSS (DI)(R11*4), Y6
+	VFMADD231PS  Y7, Y6, Y0
+	VFMADD231PS  Y8, Y6, Y1
+	VBROADCASTSS (R8)(R11*4), Y6
+	VFMADD231PS  Y7, Y6, Y2
+	VFMADD231PS  Y8, Y6, Y3
+	VBROADCASTSS (SI)(R11*4), Y6
+	VFMADD231PS  Y7, Y6, Y4
+	VFMADD231PS  Y8, Y6, Y5
+	ADDQ         $0x08, R10
+
+test:
+	CMPQ       R10, BX
+	JNE        step
+	MOVQ       (CX), R9
+	ADDQ       DX, R9
+	VMOVUPS    Y0, (R9)
+	VMOVUPS    (AX), Y0
+	VMASKMOVPS Y1, Y0, 32(R9)
+	ADDQ       56(CX), R9
+	VMOVUPS    Y2, (R9)
+	VMOVUPS    (AX), Y0
+	VMASKMOVPS Y3, Y0, 32(R9)
+	ADDQ       56(CX), R9
+	VMOVUPS    Y4, (R9)
+	VMOVUPS    (AX), Y0
+	VMASKMOVPS Y5, Y0, 32(R9)
+	ADDQ       56(CX), R9
+	ADDQ       $0x00000040, DX
+	CMPQ       DX, end+16(FP)
+	JLT        block
+	VZEROUPPER
+	RET
+
+// func tile3x2AVX2(strip *byte, column int, end int, mask *int32)
+// Requires: AVX, FMA3
+TEXT ·tile3x2AVX2(SB), NOSPLIT, $0-32
+	MOVQ    strip+0(FP), AX
+	MOVQ    column+8(FP), CX
+	MOVQ    16(AX), DX
+	MOVQ    32(AX), BX
+	MOVLQSX (BX), SI
+	LEAQ    (DX)(SI*4), SI
+	MOVLQSX 4(BX), DI
+	LEAQ    (DX)(DI*4), DI
+	MOVLQSX 8(BX), BX
+	LEAQ    (DX)(BX*4), BX
+	MOVQ    40(AX), DX
+	MOVQ    48(AX), R8
+	LEAQ    (DX)(R8*8), DX
+
+block:
+	MOVQ    8(AX), R8
+	ADDQ    CX, R8
 	VMOVUPS (R8), Y0
 	VMOVUPS 32(R8), Y1
-	ADDQ    fromStride+64(FP), R8
+	ADDQ    64(AX), R8
 	VMOVUPS (R8), Y2
 	VMOVUPS 32(R8), Y3
-	ADDQ    fromStride+64(FP), R8
-	MOVQ    b+24(FP), R8
-	MOVQ    k+48(FP), R9
-	ADDQ    DI, R8
-	NEGQ    R9
+	ADDQ    64(AX), R8
+	VMOVUPS (R8), Y4
+	VMOVUPS 32(R8), Y5
+	ADDQ    64(AX), R8
+	MOVQ    24(AX), R8
+	MOVQ    40(AX), R9
+	ADDQ    CX, R8
+	JMP     test
 
 step:
-	MOVLQSX      4(AX)(R9*4), R10
-	VMOVUPS      (R8), Y4
-	VMOVUPS      32(R8), Y5
-	PREFETCHT0   (R8)(SI*1)
-	VBROADCASTSS (DX)(R10*4), Y6
-	VFMADD231PS  Y4, Y6, Y0
-	VFMADD231PS  Y5, Y6, Y1
-	VBROADCASTSS (CX)(R10*4), Y6
-	VFMADD231PS  Y4, Y6, Y2
-	VFMADD231PS  Y5, Y6, Y3
-	ADDQ         BX, R8
-	INCQ         R9
-	JNZ          step
-	MOVQ         c+0(FP), R8
-	ADDQ         DI, R8
-	VMOVUPS      Y0, (R8)
-	VMOVUPS      Y1, 32(R8)
-	ADDQ         BX, R8
-	VMOVUPS      Y2, (R8)
-	VMOVUPS      Y3, 32(R8)
-	ADDQ         BX, R8
-	ADDQ         $0x00000040, DI
-	CMPQ         DI, width+72(FP)
-	JLT          block
+	MOVL         (R9), R10
+	MOVL         4(R9), R11
+	VMOVUPS      (R8)(R11*4), Y7
+	VMOVUPS      32(R8)(R11*4), Y8
+	VBROADCASTSS (SI)(R10*4), Y6
+	VFMADD231PS  Y7, Y6, Y0
+	VFMADD231PS  Y8, Y6, Y1
+	VBROADCASTSS (DI)(R10*4), Y6
+	VFMADD231PS  Y7, Y6, Y2
+	VFMADD231PS  Y8, Y6, Y3
+	VBROADCASTSS (BX)(R10*4), Y6
+	VFMADD231PS  Y7, Y6, Y4
+	VFMADD231PS  Y8, Y6, Y5
+	ADDQ         $0x08, R9
+
+test:
+	CMPQ    R9, DX
+	JNE     step
+	MOVQ    (AX), R8
+	ADDQ    CX, R8
+	VMOVUPS Y0, (R8)
+	VMOVUPS Y1, 32(R8)
+	ADDQ    56(AX), R8
+	VMOVUPS Y2, (R8)
+	VMOVUPS Y3, 32(R8)
+	ADDQ    56(AX), R8
+	VMOVUPS Y4, (R8)
+	VMOVUPS Y5, 32(R8)
+	ADDQ    56(AX), R8
+	ADDQ    $0x00000040, CX
+	CMPQ    CX, end+16(FP)
+	JLT     block
 	VZEROUPPER
 	RET
 
-// func tile3x1AVX2Masked(c *float32, from *float32, a *float32, b *float32, rows *int32, lastCol *int32, k int, stride int, fromStride int, width int, ahead int, mask *int32)
-// Requires: AVX, FMA3, MMX+
-TEXT ·tile3x1AVX2Masked(SB), NOSPLIT, $0-96
-	MOVQ    mask+88(FP), AX
-	VMOVUPS (AX), Y0
-	MOVQ    a+16(FP), AX
-	MOVQ    rows+32(FP), CX
-	MOVLQSX (CX), DX
-	LEAQ    (AX)(DX*4), DX
-	MOVLQSX 4(CX), BX
-	LEAQ    (AX)(BX*4), BX
-	MOVLQSX 8(CX), CX
-	LEAQ    (AX)(CX*4), CX
-	MOVQ    lastCol+40(FP), AX
-	MOVQ    stride+56(FP), SI
-	MOVQ    ahead+80(FP), DI
-	XORQ    R8, R8
+// func tile3x3AVX2Masked(strip *byte, column int, end int, mask *int32)
+// Requires: AVX, FMA3
+TEXT ·tile3x3AVX2Masked(SB), NOSPLIT, $0-32
+	MOVQ    mask+24(FP), AX
+	MOVQ    strip+0(FP), CX
+	MOVQ    column+8(FP), DX
+	MOVQ    16(CX), BX
+	MOVQ    32(CX), SI
+	MOVLQSX (SI), DI
+	LEAQ    (BX)(DI*4), DI
+	MOVLQSX 4(SI), R8
+	LEAQ    (BX)(R8*4), R8
+	MOVLQSX 8(SI), SI
+	LEAQ    (BX)(SI*4), SI
+	MOVQ    40(CX), BX
+	MOVQ    48(CX), R9
+	LEAQ    (BX)(R9*8), BX
 
 block:
-	MOVQ       from+8(FP), R9
-	ADDQ       R8, R9
-	VMASKMOVPS (R9), Y0, Y1
-	ADDQ       fromStride+64(FP), R9
-	VMASKMOVPS (R9), Y0, Y2
-	ADDQ       fromStride+64(FP), R9
-	VMASKMOVPS (R9), Y0, Y3
-	ADDQ       fromStride+64(FP), R9
-	MOVQ       b+24(FP), R9
-	MOVQ       k+48(FP), R10
-	ADDQ       R8, R9
-	NEGQ       R10
-
-step:
-	MOVLQSX      4(AX)(R10*4), R11
-	VMASKMOVPS   (R9), Y0, Y4
-	PREFETCHT0   (R9)(DI*1)
-	VBROADCASTSS (DX)(R11*4), Y5
-	VFMADD231PS  Y4, Y5, Y1
-	VBROADCASTSS (BX)(R11*4), Y5
-	VFMADD231PS  Y4, Y5, Y2
-	VBROADCASTSS (CX)(R11*4), Y5
-	VFMADD231PS  Y4, Y5, Y3
-	ADDQ         SI, R9
-	INCQ         R10
-	JNZ          step
-	MOVQ         c+0(FP), R9
-	ADDQ         R8, R9
-	VMASKMOVPS   Y1, Y0, (R9)
-	ADDQ         SI, R9
-	VMASKMOVPS   Y2, Y0, (R9)
-	ADDQ         SI, R9
-	VMASKMOVPS   Y3, Y0, (R9)
-	ADDQ         SI, R9
-	ADDQ         $0x00000020, R8
-	CMPQ         R8, width+72(FP)
-	JLT          block
-	VZEROUPPER
-	RET
-
-// func tile3x1AVX2(c *float32, from *float32, a *float32, b *float32, rows *int32, lastCol *int32, k int, stride int, fromStride int, width int, ahead int, mask *int32)
-// Requires: AVX, FMA3, MMX+
-TEXT ·tile3x1AVX2(SB), NOSPLIT, $0-96
-	MOVQ    a+16(FP), AX
-	MOVQ    rows+32(FP), CX
-	MOVLQSX (CX), DX
-	LEAQ    (AX)(DX*4), DX
-	MOVLQSX 4(CX), BX
-	LEAQ    (AX)(BX*4), BX
-	MOVLQSX 8(CX), CX
-	LEAQ    (AX)(CX*4), CX
-	MOVQ    lastCol+40(FP), AX
-	MOVQ    stride+56(FP), SI
-	MOVQ    ahead+80(FP), DI
-	XORQ    R8, R8
-
-block:
-	MOVQ    from+8(FP), R9
-	ADDQ    R8, R9
-	VMOVUPS (R9), Y0
-	ADDQ    fromStride+64(FP), R9
-	VMOVUPS (R9), Y1
-	ADDQ    fromStride+64(FP), R9
-	VMOVUPS (R9), Y2
-	ADDQ    fromStride+64(FP), R9
-	MOVQ    b+24(FP), R9
-	MOVQ    k+48(FP), R10
-	ADDQ    R8, R9
-	NEGQ    R10
-
-step:
-	MOVLQSX      4(AX)(R10*4), R11
-	VMOVUPS      (R9), Y3
-	PREFETCHT0   (R9)(DI*1)
-	VBROADCASTSS (DX)(R11*4), Y4
-	VFMADD231PS  Y3, Y4, Y0
-	VBROADCASTSS (BX)(R11*4), Y4
-	VFMADD231PS  Y3, Y4, Y1
-	VBROADCASTSS (CX)(R11*4), Y4
-	VFMADD231PS  Y3, Y4, Y2
-	ADDQ         SI, R9
-	INCQ         R10
-	JNZ          step
-	MOVQ         c+0(FP), R9
-	ADDQ         R8, R9
-	VMOVUPS      Y0, (R9)
-	ADDQ         SI, R9
-	VMOVUPS      Y1, (R9)
-	ADDQ         SI, R9
-	VMOVUPS      Y2, (R9)
-	ADDQ         SI, R9
-	ADDQ         $0x00000020, R8
-	CMPQ         R8, width+72(FP)
-	JLT          block
-	VZEROUPPER
-	RET
-
-// func tile3x2AVX2Masked(c *float32, from *float32, a *float32, b *float32, rows *int32, lastCol *int32, k int, stride int, fromStride int, width int, ahead int, mask *int32)
-// Requires: AVX, FMA3, MMX+
-TEXT ·tile3x2AVX2Masked(SB), NOSPLIT, $0-96
-	MOVQ    mask+88(FP), AX
-	VMOVUPS (AX), Y0
-	MOVQ    a+16(FP), AX
-	MOVQ    rows+32(FP), CX
-	MOVLQSX (CX), DX
-	LEAQ    (AX)(DX*4), DX
-	MOVLQSX 4(CX), BX
-	LEAQ    (AX)(BX*4), BX
-	MOVLQSX 8(CX), CX
-	LEAQ    (AX)(CX*4), CX
-	MOVQ    lastCol+40(FP), AX
-	MOVQ    stride+56(FP), SI
-	MOVQ    ahead+80(FP), DI
-	XORQ    R8, R8
-
-block:
-	MOVQ       from+8(FP), R9
-	ADDQ       R8, R9
-	VMOVUPS    (R9), Y1
-	VMASKMOVPS 32(R9), Y0, Y2
-	ADDQ       fromStride+64(FP), R9
+	MOVQ       8(CX), R9
+	ADDQ       DX, R9
+	VMOVUPS    (R9), Y0
+	VMOVUPS    32(R9), Y1
+	VMOVUPS    (AX), Y2
+	VMASKMOVPS 64(R9), Y2, Y2
+	ADDQ       64(CX), R9
 	VMOVUPS    (R9), Y3
-	VMASKMOVPS 32(R9), Y0, Y4
-	ADDQ       fromStride+64(FP), R9
-	VMOVUPS    (R9), Y5
-	VMASKMOVPS 32(R9), Y0, Y6
-	ADDQ       fromStride+64(FP), R9
-	MOVQ       b+24(FP), R9
-	MOVQ       k+48(FP), R10
-	ADDQ       R8, R9
-	NEGQ       R10
+	VMOVUPS    32(R9), Y4
+	VMOVUPS    (AX), Y5
+	VMASKMOVPS 64(R9), Y5, Y5
+	ADDQ       64(CX), R9
+	VMOVUPS    (R9), Y6
+	VMOVUPS    32(R9), Y7
+	VMOVUPS    (AX), Y8
+	VMASKMOVPS 64(R9), Y8, Y8
+	ADDQ       64(CX), R9
+	MOVQ       24(CX), R9
+	MOVQ       40(CX), R10
+	ADDQ       DX, R9
+	JMP        test
 
 step:
-	MOVLQSX      4(AX)(R10*4), R11
-	VMOVUPS      (R9), Y7
-	VMASKMOVPS   32(R9), Y0, Y8
-	PREFETCHT0   (R9)(DI*1)
-	VBROADCASTSS (DX)(R11*4), Y9
-	VFMADD231PS  Y7, Y9, Y1
-	VFMADD231PS  Y8, Y9, Y2
-	VBROADCASTSS (BX)(R11*4), Y9
-	VFMADD231PS  Y7, Y9, Y3
-	VFMADD231PS  Y8, Y9, Y4
-	VBROADCASTSS (CX)(R11*4), Y9
-	VFMADD231PS  Y7, Y9, Y5
-	VFMADD231PS  Y8, Y9, Y6
-	ADDQ         SI, R9
-	INCQ         R10
-	JNZ          step
-	MOVQ         c+0(FP), R9
-	ADDQ         R8, R9
-	VMOVUPS      Y1, (R9)
-	VMASKMOVPS   Y2, Y0, 32(R9)
-	ADDQ         SI, R9
-	VMOVUPS      Y3, (R9)
-	VMASKMOVPS   Y4, Y0, 32(R9)
-	ADDQ         SI, R9
-	VMOVUPS      Y5, (R9)
-	VMASKMOVPS   Y6, Y0, 32(R9)
-	ADDQ         SI, R9
-	ADDQ         $0x00000040, R8
-	CMPQ         R8, width+72(FP)
-	JLT          block
+	MOVL         (R10), R11
+	MOVL         4(R10), R12
+	VMOVUPS      (R9)(R12*4), Y10
+	VMOVUPS      32(R9)(R12*4), Y11
+	VMOVUPS      (AX), Y12
+	VMASKMOVPS   64(R9)(R12*4), Y12, Y12
+	VBROADCASTSS (DI)(R11*4), Y9
+	VFMADD231PS  Y10, Y9, Y0
+	VFMADD231PS  Y11, Y9, Y1
+	VFMADD231PS  Y12, Y9, Y2
+	VBROADCASTSS (R8)(R11*4), Y9
+	VFMADD231PS  Y10, Y9, Y3
+	VFMADD231PS  Y11, Y9, Y4
+	VFMADD231PS  Y12, Y9, Y5
+	VBROADCASTSS (SI)(R11*4), Y9
+	VFMADD231PS  Y10, Y9, Y6
+	VFMADD231PS  Y11, Y9, Y7
+	VFMADD231PS  Y12, Y9, Y8
+	ADDQ         $0x08, R10
+
+test:
+	CMPQ       R10, BX
+	JNE        step
+	MOVQ       (CX), R9
+	ADDQ       DX, R9
+	VMOVUPS    Y0, (R9)
+	VMOVUPS    Y1, 32(R9)
+	VMOVUPS    (AX), Y0
+	VMASKMOVPS Y2, Y0, 64(R9)
+	ADDQ       56(CX), R9
+	VMOVUPS    Y3, (R9)
+	VMOVUPS    Y4, 32(R9)
+	VMOVUPS    (AX), Y0
+	VMASKMOVPS Y5, Y0, 64(R9)
+	ADDQ       56(CX), R9
+	VMOVUPS    Y6, (R9)
+	VMOVUPS    Y7, 32(R9)
+	VMOVUPS    (AX), Y0
+	VMASKMOVPS Y8, Y0, 64(R9)
+	ADDQ       56(CX), R9
+	ADDQ       $0x00000060, DX
+	CMPQ       DX, end+16(FP)
+	JLT        block
 	VZEROUPPER
 	RET
 
-// func tile3x2AVX2(c *float32, from *float32, a *float32, b *float32, rows *int32, lastCol *int32, k int, stride int, fromStride int, width int, ahead int, mask *int32)
-// Requires: AVX, FMA3, MMX+
-TEXT ·tile3x2AVX2(SB), NOSPLIT, $0-96
-	MOVQ    a+16(FP), AX
-	MOVQ    rows+32(FP), CX
-	MOVLQSX (CX), DX
-	LEAQ    (AX)(DX*4), DX
-	MOVLQSX 4(CX), BX
-	LEAQ    (AX)(BX*4), BX
-	MOVLQSX 8(CX), CX
-	LEAQ    (AX)(CX*4), CX
-	MOVQ    lastCol+40(FP), AX
-	MOVQ    stride+56(FP), SI
-	MOVQ    ahead+80(FP), DI
-	XORQ    R8, R8
+// func tile3x3AVX2(strip *byte, column int, end int, mask *int32)
+// Requires: AVX, FMA3
+TEXT ·tile3x3AVX2(SB), NOSPLIT, $0-32
+	MOVQ    strip+0(FP), AX
+	MOVQ    column+8(FP), CX
+	MOVQ    16(AX), DX
+	MOVQ    32(AX), BX
+	MOVLQSX (BX), SI
+	LEAQ    (DX)(SI*4), SI
+	MOVLQSX 4(BX), DI
+	LEAQ    (DX)(DI*4), DI
+	MOVLQSX 8(BX), BX
+	LEAQ    (DX)(BX*4), BX
+	MOVQ    40(AX), DX
+	MOVQ    48(AX), R8
+	LEAQ    (DX)(R8*8), DX
 
 block:
-	MOVQ    from+8(FP), R9
-	ADDQ    R8, R9
+	MOVQ    8(AX), R8
+	ADDQ    CX, R8
+	VMOVUPS (R8), Y0
+	VMOVUPS 32(R8), Y1
+	VMOVUPS 64(R8), Y2
+	ADDQ    64(AX), R8
+	VMOVUPS (R8), Y3
+	VMOVUPS 32(R8), Y4
+	VMOVUPS 64(R8), Y5
+	ADDQ    64(AX), R8
+	VMOVUPS (R8), Y6
+	VMOVUPS 32(R8), Y7
+	VMOVUPS 64(R8), Y8
+	ADDQ    64(AX), R8
+	MOVQ    24(AX), R8
+	MOVQ    40(AX), R9
+	ADDQ    CX, R8
+	JMP     test
+
+step:
+	MOVL         (R9), R10
+	MOVL         4(R9), R11
+	VMOVUPS      (R8)(R11*4), Y10
+	VMOVUPS      32(R8)(R11*4), Y11
+	VMOVUPS      64(R8)(R11*4), Y12
+	VBROADCASTSS (SI)(R10*4), Y9
+	VFMADD231PS  Y10, Y9, Y0
+	VFMADD231PS  Y11, Y9, Y1
+	VFMADD231PS  Y12, Y9, Y2
+	VBROADCASTSS (DI)(R10*4), Y9
+	VFMADD231PS  Y10, Y9, Y3
+	VFMADD231PS  Y11, Y9, Y4
+	VFMADD231PS  Y12, Y9, Y5
+	VBROADCASTSS (BX)(R10*4), Y9
+	VFMADD231PS  Y10, Y9, Y6
+	VFMADD231PS  Y11, Y9, Y7
+	VFMADD231PS  Y12, Y9, Y8
+	ADDQ         $0x08, R9
+
+test:
+	CMPQ    R9, DX
+	JNE     step
+	MOVQ    (AX), R8
+	ADDQ    CX, R8
+	VMOVUPS Y0, (R8)
+	VMOVUPS Y1, 32(R8)
+	VMOVUPS Y2, 64(R8)
+	ADDQ    56(AX), R8
+	VMOVUPS Y3, (R8)
+	VMOVUPS Y4, 32(R8)
+	VMOVUPS Y5, 64(R8)
+	ADDQ    56(AX), R8
+	VMOVUPS Y6, (R8)
+	VMOVUPS Y7, 32(R8)
+	VMOVUPS Y8, 64(R8)
+	ADDQ    56(AX), R8
+	ADDQ    $0x00000060, CX
+	CMPQ    CX, end+16(FP)
+	JLT     block
+	VZEROUPPER
+	RET
+
+// func tile3x4AVX2Masked(strip *byte, column int, end int, mask *int32)
+// Requires: AVX, FMA3
+TEXT ·tile3x4AVX2Masked(SB), NOSPLIT, $0-32
+	MOVQ    mask+24(FP), AX
+	MOVQ    strip+0(FP), CX
+	MOVQ    column+8(FP), DX
+	MOVQ    16(CX), BX
+	MOVQ    32(CX), SI
+	MOVLQSX (SI), DI
+	LEAQ    (BX)(DI*4), DI
+	MOVLQSX 4(SI), R8
+	LEAQ    (BX)(R8*4), R8
+	MOVLQSX 8(SI), SI
+	LEAQ    (BX)(SI*4), SI
+	MOVQ    40(CX), BX
+	MOVQ    48(CX), R9
+	LEAQ    (BX)(R9*8), BX
+
+block:
+	MOVQ       8(CX), R9
+	ADDQ       DX, R9
+	VMOVUPS    (R9), Y0
+	VMOVUPS    32(R9), Y1
+	VMOVUPS    64(R9), Y2
+	VMOVUPS    (AX), Y3
+	VMASKMOVPS 96(R9), Y3, Y3
+	ADDQ       64(CX), R9
+	VMOVUPS    (R9), Y4
+	VMOVUPS    32(R9), Y5
+	VMOVUPS    64(R9), Y6
+	VMOVUPS    (AX), Y7
+	VMASKMOVPS 96(R9), Y7, Y7
+	ADDQ       64(CX), R9
+	VMOVUPS    (R9), Y8
+	VMOVUPS    32(R9), Y9
+	VMOVUPS    64(R9), Y10
+	VMOVUPS    (AX), Y11
+	VMASKMOVPS 96(R9), Y11, Y11
+	ADDQ       64(CX), R9
+	MOVQ       24(CX), R9
+	MOVQ       40(CX), R10
+	ADDQ       DX, R9
+	JMP        test
+
+step:
+	MOVL         (R10), R11
+	MOVL         4(R10), R12
+	VBROADCASTSS (DI)(R11*4), Y12
+	VBROADCASTSS (R8)(R11*4), Y13
+	VBROADCASTSS (SI)(R11*4), Y14
+	VMOVUPS      (R9)(R12*4), Y15
+	VFMADD231PS  Y15, Y12, Y0
+	VFMADD231PS  Y15, Y13, Y4
+	VFMADD231PS  Y15, Y14, Y8
+	VMOVUPS      32(R9)(R12*4), Y15
+	VFMADD231PS  Y15, Y12, Y1
+	VFMADD231PS  Y15, Y13, Y5
+	VFMADD231PS  Y15, Y14, Y9
+	VMOVUPS      64(R9)(R12*4), Y15
+	VFMADD231PS  Y15, Y12, Y2
+	VFMADD231PS  Y15, Y13, Y6
+	VFMADD231PS  Y15, Y14, Y10
+	VMOVUPS      (AX), Y15
+	VMASKMOVPS   96(R9)(R12*4), Y15, Y15
+	VFMADD231PS  Y15, Y12, Y3
+	VFMADD231PS  Y15, Y13, Y7
+	VFMADD231PS  Y15, Y14, Y11
+	ADDQ         $0x08, R10
+
+test:
+	CMPQ       R10, BX
+	JNE        step
+	MOVQ       (CX), R9
+	ADDQ       DX, R9
+	VMOVUPS    Y0, (R9)
+	VMOVUPS    Y1, 32(R9)
+	VMOVUPS    Y2, 64(R9)
+	VMOVUPS    (AX), Y0
+	VMASKMOVPS Y3, Y0, 96(R9)
+	ADDQ       56(CX), R9
+	VMOVUPS    Y4, (R9)
+	VMOVUPS    Y5, 32(R9)
+	VMOVUPS    Y6, 64(R9)
+	VMOVUPS    (AX), Y0
+	VMASKMOVPS Y7, Y0, 96(R9)
+	ADDQ       56(CX), R9
+	VMOVUPS    Y8, (R9)
+	VMOVUPS    Y9, 32(R9)
+	VMOVUPS    Y10, 64(R9)
+	VMOVUPS    (AX), Y0
+	VMASKMOVPS Y11, Y0, 96(R9)
+	ADDQ       56(CX), R9
+	ADDQ       $0x00000080, DX
+	CMPQ       DX, end+16(FP)
+	JLT        block
+	VZEROUPPER
+	RET
+
+// func tile3x4AVX2(strip *byte, column int, end int, mask *int32)
+// Requires: AVX, FMA3
+TEXT ·tile3x4AVX2(SB), NOSPLIT, $0-32
+	MOVQ    strip+0(FP), AX
+	MOVQ    column+8(FP), CX
+	MOVQ    16(AX), DX
+	MOVQ    32(AX), BX
+	MOVLQSX (BX), SI
+	LEAQ    (DX)(SI*4), SI
+	MOVLQSX 4(BX), DI
+	LEAQ    (DX)(DI*4), DI
+	MOVLQSX 8(BX), BX
+	LEAQ    (DX)(BX*4), BX
+	MOVQ    40(AX), DX
+	MOVQ    48(AX), R8
+	LEAQ    (DX)(R8*8), DX
+
+block:
+	MOVQ    8(AX), R8
+	ADDQ    CX, R8
+	VMOVUPS (R8), Y0
+	VMOVUPS 32(R8), Y1
+	VMOVUPS 64(R8), Y2
+	VMOVUPS 96(R8), Y3
+	ADDQ    64(AX), R8
+	VMOVUPS (R8), Y4
+	VMOVUPS 32(R8), Y5
+	VMOVUPS 64(R8), Y6
+	VMOVUPS 96(R8), Y7
+	ADDQ    64(AX), R8
+	VMOVUPS (R8), Y8
+	VMOVUPS 32(R8), Y9
+	VMOVUPS 64(R8), Y10
+	VMOVUPS 96(R8), Y11
+	ADDQ    64(AX), R8
+	MOVQ    24(AX), R8
+	MOVQ    40(AX), R9
+	ADDQ    CX, R8
+	JMP     test
+
+step:
+	MOVL         (R9), R10
+	MOVL         4(R9), R11
+	VBROADCASTSS (SI)(R10*4), Y12
+	VBROADCASTSS (DI)(R10*4), Y13
+	VBROADCASTSS (BX)(R10*4), Y14
+	VMOVUPS      (R8)(R11*4), Y15
+	VFMADD231PS  Y15, Y12, Y0
+	VFMADD231PS  Y15, Y13, Y4
+	VFMADD231PS  Y15, Y14, Y8
+	VMOVUPS      32(R8)(R11*4), Y15
+	VFMADD231PS  Y15, Y12, Y1
+	VFMADD231PS  Y15, Y13, Y5
+	VFMADD231PS  Y15, Y14, Y9
+	VMOVUPS      64(R8)(R11*4), Y15
+	VFMADD231PS  Y15, Y12, Y2
+	VFMADD231PS  Y15, Y13, Y6
+	VFMADD231PS  Y15, Y14, Y10
+	VMOVUPS      96(R8)(R11*4), Y15
+	VFMADD231PS  Y15, Y12, Y3
+	VFMADD231PS  Y15, Y13, Y7
+	VFMADD231PS  Y15, Y14, Y11
+	ADDQ         $0x08, R9
+
+test:
+	CMPQ    R9, DX
+	JNE     step
+	MOVQ    (AX), R8
+	ADDQ    CX, R8
+	VMOVUPS Y0, (R8)
+	VMOVUPS Y1, 32(R8)
+	VMOVUPS Y2, 64(R8)
+	VMOVUPS Y3, 96(R8)
+	ADDQ    56(AX), R8
+	VMOVUPS Y4, (R8)
+	VMOVUPS Y5, 32(R8)
+	VMOVUPS Y6, 64(R8)
+	VMOVUPS Y7, 96(R8)
+	ADDQ    56(AX), R8
+	VMOVUPS Y8, (R8)
+	VMOVUPS Y9, 32(R8)
+	VMOVUPS Y10, 64(R8)
+	VMOVUPS Y11, 96(R8)
+	ADDQ    56(AX), R8
+	ADDQ    $0x00000080, CX
+	CMPQ    CX, end+16(FP)
+	JLT     block
+	VZEROUPPER
+	RET
+
+// func sift4AVX2(strip *byte, all *byte, count int)
+TEXT ·sift4AVX2(SB), NOSPLIT, $0-24
+	MOVQ    strip+0(FP), AX
+	MOVQ    16(AX), CX
+	MOVQ    32(AX), DX
+	MOVLQSX (DX), BX
+	LEAQ    (CX)(BX*4), BX
+	MOVLQSX 4(DX), SI
+	LEAQ    (CX)(SI*4), SI
+	MOVLQSX 8(DX), DI
+	LEAQ    (CX)(DI*4), DI
+	MOVLQSX 12(DX), DX
+	LEAQ    (CX)(DX*4), DX
+	MOVQ    40(AX), CX
+	MOVQ    all+8(FP), R9
+	MOVQ    count+16(FP), R10
+	LEAQ    (R9)(R10*8), R10
+	XORQ    R8, R8
+
+step:
+	MOVQ (R9), R11
+	MOVQ R11, (CX)(R8*8)
+	MOVL (R9), R12
+	MOVL (BX)(R12*4), R11
+	ORL  (SI)(R12*4), R11
+	ORL  (DI)(R12*4), R11
+	ORL  (DX)(R12*4), R11
+	ADDL R11, R11
+	NEGL R11
+	ADCQ $0x00, R8
+	ADDQ $0x08, R9
+	CMPQ R9, R10
+	JNE  step
+	MOVQ R8, 48(AX)
+	RET
+
+// func tile4x1AVX2Masked(strip *byte, column int, end int, mask *int32)
+// Requires: AVX, FMA3
+TEXT ·tile4x1AVX2Masked(SB), NOSPLIT, $0-32
+	MOVQ    mask+24(FP), AX
+	MOVQ    strip+0(FP), CX
+	MOVQ    column+8(FP), DX
+	MOVQ    16(CX), BX
+	MOVQ    32(CX), SI
+	MOVLQSX (SI), DI
+	LEAQ    (BX)(DI*4), DI
+	MOVLQSX 4(SI), R8
+	LEAQ    (BX)(R8*4), R8
+	MOVLQSX 8(SI), R9
+	LEAQ    (BX)(R9*4), R9
+	MOVLQSX 12(SI), SI
+	LEAQ    (BX)(SI*4), SI
+	MOVQ    40(CX), BX
+	MOVQ    48(CX), R10
+	LEAQ    (BX)(R10*8), BX
+
+block:
+	MOVQ       8(CX), R10
+	ADDQ       DX, R10
+	VMOVUPS    (AX), Y0
+	VMASKMOVPS (R10), Y0, Y0
+	ADDQ       64(CX), R10
+	VMOVUPS    (AX), Y1
+	VMASKMOVPS (R10), Y1, Y1
+	ADDQ       64(CX), R10
+	VMOVUPS    (AX), Y2
+	VMASKMOVPS (R10), Y2, Y2
+	ADDQ       64(CX), R10
+	VMOVUPS    (AX), Y3
+	VMASKMOVPS (R10), Y3, Y3
+	ADDQ       64(CX), R10
+	MOVQ       24(CX), R10
+	MOVQ       40(CX), R11
+	ADDQ       DX, R10
+	JMP        test
+
+step:
+	MOVL         (R11), R12
+	MOVL         4(R11), R13
+	VMOVUPS      (AX), Y5
+	VMASKMOVPS   (R10)(R13*4), Y5, Y5
+	VBROADCASTSS (DI)(R12*4), Y4
+	VFMADD231PS  Y5, Y4, Y0
+	VBROADCASTSS (R8)(R12*4), Y4
+	VFMADD231PS  Y5, Y4, Y1
+	VBROADCASTSS (R9)(R12*4), Y4
+	VFMADD231PS  Y5, Y4, Y2
+	VBROADCASTSS (SI)(R12*4), Y4
+	VFMADD231PS  Y5, Y4, Y3
+	ADDQ         $0x08, R11
+
+test:
+	CMPQ       R11, BX
+	JNE        step
+	MOVQ       (CX), R10
+	ADDQ       DX, R10
+	VMOVUPS    (AX), Y4
+	VMASKMOVPS Y0, Y4, (R10)
+	ADDQ       56(CX), R10
+	VMOVUPS    (AX), Y0
+	VMASKMOVPS Y1, Y0, (R10)
+	ADDQ       56(CX), R10
+	VMOVUPS    (AX), Y0
+	VMASKMOVPS Y2, Y0, (R10)
+	ADDQ       56(CX), R10
+	VMOVUPS    (AX), Y0
+	VMASKMOVPS Y3, Y0, (R10)
+	ADDQ       56(CX), R10
+	ADDQ       $0x00000020, DX
+	CMPQ       DX, end+16(FP)
+	JLT        block
+	VZEROUPPER
+	RET
+
+// func tile4x1AVX2(strip *byte, column int, end int, mask *int32)
+// Requires: AVX, FMA3
+TEXT ·tile4x1AVX2(SB), NOSPLIT, $0-32
+	MOVQ    strip+0(FP), AX
+	MOVQ    column+8(FP), CX
+	MOVQ    16(AX), DX
+	MOVQ    32(AX), BX
+	MOVLQSX (BX), SI
+	LEAQ    (DX)(SI*4), SI
+	MOVLQSX 4(BX), DI
+	LEAQ    (DX)(DI*4), DI
+	MOVLQSX 8(BX), R8
+	LEAQ    (DX)(R8*4), R8
+	MOVLQSX 12(BX), BX
+	LEAQ    (DX)(BX*4), BX
+	MOVQ    40(AX), DX
+	MOVQ    48(AX), R9
+	LEAQ    (DX)(R9*8), DX
+
+block:
+	MOVQ    8(AX), R9
+	ADDQ    CX, R9
+	VMOVUPS (R9), Y0
+	ADDQ    64(AX), R9
+	VMOVUPS (R9), Y1
+	ADDQ    64(AX), R9
+	VMOVUPS (R9), Y2
+	ADDQ    64(AX), R9
+	VMOVUPS (R9), Y3
+	ADDQ    64(AX), R9
+	MOVQ    24(AX), R9
+	MOVQ    40(AX), R10
+	ADDQ    CX, R9
+	JMP     test
+
+step:
+	MOVL         (R10), R11
+	MOVL         4(R10), R12
+	VMOVUPS      (R9)(R12*4), Y5
+	VBROADCASTSS (SI)(R11*4), Y4
+	VFMADD231PS  Y5, Y4, Y0
+	VBROADCASTSS (DI)(R11*4), Y4
+	VFMADD231PS  Y5, Y4, Y1
+	VBROADCASTSS (R8)(R11*4), Y4
+	VFMADD231PS  Y5, Y4, Y2
+	VBROADCASTSS (BX)(R11*4), Y4
+	VFMADD231PS  Y5, Y4, Y3
+	ADDQ         $0x08, R10
+
+test:
+	CMPQ    R10, DX
+	JNE     step
+	MOVQ    (AX), R9
+	ADDQ    CX, R9
+	VMOVUPS Y0, (R9)
+	ADDQ    56(AX), R9
+	VMOVUPS Y1, (R9)
+	ADDQ    56(AX), R9
+	VMOVUPS Y2, (R9)
+	ADDQ    56(AX), R9
+	VMOVUPS Y3, (R9)
+	ADDQ    56(AX), R9
+	ADDQ    $0x00000020, CX
+	CMPQ    CX, end+16(FP)
+	JLT     block
+	VZEROUPPER
+	RET
+
+// func tile4x2AVX2Masked(strip *byte, column int, end int, mask *int32)
+// Requires: AVX, FMA3
+TEXT ·tile4x2AVX2Masked(SB), NOSPLIT, $0-32
+	MOVQ    mask+24(FP), AX
+	MOVQ    strip+0(FP), CX
+	MOVQ    column+8(FP), DX
+	MOVQ    16(CX), BX
+	MOVQ    32(CX), SI
+	MOVLQSX (SI), DI
+	LEAQ    (BX)(DI*4), DI
+	MOVLQSX 4(SI), R8
+	LEAQ    (BX)(R8*4), R8
+	MOVLQSX 8(SI), R9
+	LEAQ    (BX)(R9*4), R9
+	MOVLQSX 12(SI), SI
+	LEAQ    (BX)(SI*4), SI
+	MOVQ    40(CX), BX
+	MOVQ    48(CX), R10
+	LEAQ    (BX)(R10*8), BX
+
+block:
+	MOVQ       8(CX), R10
+	ADDQ       DX, R10
+	VMOVUPS    (R10), Y0
+	VMOVUPS    (AX), Y1
+	VMASKMOVPS 32(R10), Y1, Y1
+	ADDQ       64(CX), R10
+	VMOVUPS    (R10), Y2
+	VMOVUPS    (AX), Y3
+	VMASKMOVPS 32(R10), Y3, Y3
+	ADDQ       64(CX), R10
+	VMOVUPS    (R10), Y4
+	VMOVUPS    (AX), Y5
+	VMASKMOVPS 32(R10), Y5, Y5
+	ADDQ       64(CX), R10
+	VMOVUPS    (R10), Y6
+	VMOVUPS    (AX), Y7
+	VMASKMOVPS 32(R10), Y7, Y7
+	ADDQ       64(CX), R10
+	MOVQ       24(CX), R10
+	MOVQ       40(CX), R11
+	ADDQ       DX, R10
+	JMP        test
+
+step:
+	MOVL         (R11), R12
+	MOVL         4(R11), R13
+	VMOVUPS      (R10)(R13*4), Y9
+	VMOVUPS      (AX), Y10
+	VMASKMOVPS   32(R10)(R13*4), Y10, Y10
+	VBROADCASTSS (DI)(R12*4), Y8
+	VFMADD231PS  Y9, Y8, Y0
+	VFMADD231PS  Y10, Y8, Y1
+	VBROADCASTSS (R8)(R12*4), Y8
+	VFMADD231PS  Y9, Y8, Y2
+	VFMADD231PS  Y10, Y8, Y3
+	VBROADCASTSS (R9)(R12*4), Y8
+	VFMADD231PS  Y9, Y8, Y4
+	VFMADD231PS  Y10, Y8, Y5
+	VBROADCASTSS (SI)(R12*4), Y8
+	VFMADD231PS  Y9, Y8, Y6
+	VFMADD231PS  Y10, Y8, Y7
+	ADDQ         $0x08, R11
+
+test:
+	CMPQ       R11, BX
+	JNE        step
+	MOVQ       (CX), R10
+	ADDQ       DX, R10
+	VMOVUPS    Y0, (R10)
+	VMOVUPS    (AX), Y0
+	VMASKMOVPS Y1, Y0, 32(R10)
+	ADDQ       56(CX), R10
+	VMOVUPS    Y2, (R10)
+	VMOVUPS    (AX), Y0
+	VMASKMOVPS Y3, Y0, 32(R10)
+	ADDQ       56(CX), R10
+	VMOVUPS    Y4, (R10)
+	VMOVUPS    (AX), Y0
+	VMASKMOVPS Y5, Y0, 32(R10)
+	ADDQ       56(CX), R10
+	VMOVUPS    Y6, (R10)
+	VMOVUPS    (AX), Y0
+	VMASKMOVPS Y7, Y0, 32(R10)
+	ADDQ       56(CX), R10
+	ADDQ       $0x00000040, DX
+	CMPQ       DX, end+16(FP)
+	JLT        block
+	VZEROUPPER
+	RET
+
+// func tile4x2AVX2(strip *byte, column int, end int, mask *int32)
+// Requires: AVX, FMA3
+TEXT ·tile4x2AVX2(SB), NOSPLIT, $0-32
+	MOVQ    strip+0(FP), AX
+	MOVQ    column+8(FP), CX
+	MOVQ    16(AX), DX
+	MOVQ    32(AX), BX
+	MOVLQSX (BX), SI
+	LEAQ    (DX)(SI*4), SI
+	MOVLQSX 4(BX), DI
+	LEAQ    (DX)(DI*4), DI
+	MOVLQSX 8(BX), R8
+	LEAQ    (DX)(R8*4), R8
+	MOVLQSX 12(BX), BX
+	LEAQ    (DX)(BX*4), BX
+	MOVQ    40(AX), DX
+	MOVQ    48(AX), R9
+	LEAQ    (DX)(R9*8), DX
+
+block:
+	MOVQ    8(AX), R9
+	ADDQ    CX, R9
 	VMOVUPS (R9), Y0
 	VMOVUPS 32(R9), Y1
-	ADDQ    fromStride+64(FP), R9
+	ADDQ    64(AX), R9
 	VMOVUPS (R9), Y2
 	VMOVUPS 32(R9), Y3
-	ADDQ    fromStride+64(FP), R9
+	ADDQ    64(AX), R9
 	VMOVUPS (R9), Y4
 	VMOVUPS 32(R9), Y5
-	ADDQ    fromStride+64(FP), R9
-	MOVQ    b+24(FP), R9
-	MOVQ    k+48(FP), R10
-	ADDQ    R8, R9
-	NEGQ    R10
+	ADDQ    64(AX), R9
+	VMOVUPS (R9), Y6
+	VMOVUPS 32(R9), Y7
+	ADDQ    64(AX), R9
+	MOVQ    24(AX), R9
+	MOVQ    40(AX), R10
+	ADDQ    CX, R9
+	JMP     test
 
 step:
-	MOVLQSX      4(AX)(R10*4), R11
-	VMOVUPS      (R9), Y6
-	VMOVUPS      32(R9), Y7
-	PREFETCHT0   (R9)(DI*1)
-	VBROADCASTSS (DX)(R11*4), Y8
-	VFMADD231PS  Y6, Y8, Y0
-	VFMADD231PS  Y7, Y8, Y1
+	MOVL         (R10), R11
+	MOVL         4(R10), R12
+	VMOVUPS      (R9)(R12*4), Y9
+	VMOVUPS      32(R9)(R12*4), Y10
+	VBROADCASTSS (SI)(R11*4), Y8
+	VFMADD231PS  Y9, Y8, Y0
+	VFMADD231PS  Y10, Y8, Y1
+	VBROADCASTSS (DI)(R11*4), Y8
+	VFMADD231PS  Y9, Y8, Y2
+	VFMADD231PS  Y10, Y8, Y3
+	VBROADCASTSS (R8)(R11*4), Y8
+	VFMADD231PS  Y9, Y8, Y4
+	VFMADD231PS  Y10, Y8, Y5
 	VBROADCASTSS (BX)(R11*4), Y8
-	VFMADD231PS  Y6, Y8, Y2
-	VFMADD231PS  Y7, Y8, Y3
-	VBROADCASTSS (CX)(R11*4), Y8
-	VFMADD231PS  Y6, Y8, Y4
-	VFMADD231PS  Y7, Y8, Y5
-	ADDQ         SI, R9
-	INCQ         R10
-	JNZ          step
-	MOVQ         c+0(FP), R9
-	ADDQ         R8, R9
-	VMOVUPS      Y0, (R9)
-	VMOVUPS      Y1, 32(R9)
-	ADDQ         SI, R9
-	VMOVUPS      Y2, (R9)
-	VMOVUPS      Y3, 32(R9)
-	ADDQ         SI, R9
-	VMOVUPS      Y4, (R9)
-	VMOVUPS      Y5, 32(R9)
-	ADDQ         SI, R9
-	ADDQ         $0x00000040, R8
-	CMPQ         R8, width+72(FP)
-	JLT          block
+	VFMADD231PS  Y9, Y8, Y6
+	VFMADD231PS  Y10, Y8, Y7
+	ADDQ         $0x08, R10
+
+test:
+	CMPQ    R10, DX
+	JNE     step
+	MOVQ    (AX), R9
+	ADDQ    CX, R9
+	VMOVUPS Y0, (R9)
+	VMOVUPS Y1, 32(R9)
+	ADDQ    56(AX), R9
+	VMOVUPS Y2, (R9)
+	VMOVUPS Y3, 32(R9)
+	ADDQ    56(AX), R9
+	VMOVUPS Y4, (R9)
+	VMOVUPS Y5, 32(R9)
+	ADDQ    56(AX), R9
+	VMOVUPS Y6, (R9)
+	VMOVUPS Y7, 32(R9)
+	ADDQ    56(AX), R9
+	ADDQ    $0x00000040, CX
+	CMPQ    CX, end+16(FP)
+	JLT     block
 	VZEROUPPER
 	RET
 
-// func tile4x1AVX2Masked(c *float32, from *float32, a *float32, b *float32, rows *int32, lastCol *int32, k int, stride int, fromStride int, width int, ahead int, mask *int32)
-// Requires: AVX, FMA3, MMX+
-TEXT ·tile4x1AVX2Masked(SB), NOSPLIT, $0-96
-	MOVQ    mask+88(FP), AX
-	VMOVUPS (AX), Y0
-	MOVQ    a+16(FP), AX
-	MOVQ    rows+32(FP), CX
-	MOVLQSX (CX), DX
-	LEAQ    (AX)(DX*4), DX
-	MOVLQSX 4(CX), BX
-	LEAQ    (AX)(BX*4), BX
-	MOVLQSX 8(CX), SI
-	LEAQ    (AX)(SI*4), SI
-	MOVLQSX 12(CX), CX
-	LEAQ    (AX)(CX*4), CX
-	MOVQ    lastCol+40(FP), AX
-	MOVQ    stride+56(FP), DI
-	MOVQ    ahead+80(FP), R8
-	XORQ    R9, R9
+// func tile4x3AVX2Masked(strip *byte, column int, end int, mask *int32)
+// Requires: AVX, FMA3
+TEXT ·tile4x3AVX2Masked(SB), NOSPLIT, $0-32
+	MOVQ    mask+24(FP), AX
+	MOVQ    strip+0(FP), CX
+	MOVQ    column+8(FP), DX
+	MOVQ    16(CX), BX
+	MOVQ    32(CX), SI
+	MOVLQSX (SI), DI
+	LEAQ    (BX)(DI*4), DI
+	MOVLQSX 4(SI), R8
+	LEAQ    (BX)(R8*4), R8
+	MOVLQSX 8(SI), R9
+	LEAQ    (BX)(R9*4), R9
+	MOVLQSX 12(SI), SI
+	LEAQ    (BX)(SI*4), SI
+	MOVQ    40(CX), BX
+	MOVQ    48(CX), R10
+	LEAQ    (BX)(R10*8), BX
 
 block:
-	MOVQ       from+8(FP), R10
-	ADDQ       R9, R10
-	VMASKMOVPS (R10), Y0, Y1
-	ADDQ       fromStride+64(FP), R10
-	VMASKMOVPS (R10), Y0, Y2
-	ADDQ       fromStride+64(FP), R10
-	VMASKMOVPS (R10), Y0, Y3
-	ADDQ       fromStride+64(FP), R10
-	VMASKMOVPS (R10), Y0, Y4
-	ADDQ       fromStride+64(FP), R10
-	MOVQ       b+24(FP), R10
-	MOVQ       k+48(FP), R11
-	ADDQ       R9, R10
-	NEGQ       R11
-
-step:
-	MOVLQSX      4(AX)(R11*4), R12
-	VMASKMOVPS   (R10), Y0, Y5
-	PREFETCHT0   (R10)(R8*1)
-	VBROADCASTSS (DX)(R12*4), Y6
-	VFMADD231PS  Y5, Y6, Y1
-	VBROADCASTSS (BX)(R12*4), Y6
-	VFMADD231PS  Y5, Y6, Y2
-	VBROADCASTSS (SI)(R12*4), Y6
-	VFMADD231PS  Y5, Y6, Y3
-	VBROADCASTSS (CX)(R12*4), Y6
-	VFMADD231PS  Y5, Y6, Y4
-	ADDQ         DI, R10
-	INCQ         R11
-	JNZ          step
-	MOVQ         c+0(FP), R10
-	ADDQ         R9, R10
-	VMASKMOVPS   Y1, Y0, (R10)
-	ADDQ         DI, R10
-	VMASKMOVPS   Y2, Y0, (R10)
-	ADDQ         DI, R10
-	VMASKMOVPS   Y3, Y0, (R10)
-	ADDQ         DI, R10
-	VMASKMOVPS   Y4, Y0, (R10)
-	ADDQ         DI, R10
-	ADDQ         $0x00000020, R9
-	CMPQ         R9, width+72(FP)
-	JLT          block
-	VZEROUPPER
-	RET
-
-// func tile4x1AVX2(c *float32, from *float32, a *float32, b *float32, rows *int32, lastCol *int32, k int, stride int, fromStride int, width int, ahead int, mask *int32)
-// Requires: AVX, FMA3, MMX+
-TEXT ·tile4x1AVX2(SB), NOSPLIT, $0-96
-	MOVQ    a+16(FP), AX
-	MOVQ    rows+32(FP), CX
-	MOVLQSX (CX), DX
-	LEAQ    (AX)(DX*4), DX
-	MOVLQSX 4(CX), BX
-	LEAQ    (AX)(BX*4), BX
-	MOVLQSX 8(CX), SI
-	LEAQ    (AX)(SI*4), SI
-	MOVLQSX 12(CX), CX
-	LEAQ    (AX)(CX*4), CX
-	MOVQ    lastCol+40(FP), AX
-	MOVQ    stride+56(FP), DI
-	MOVQ    ahead+80(FP), R8
-	XORQ    R9, R9
-
-block:
-	MOVQ    from+8(FP), R10
-	ADDQ    R9, R10
-	VMOVUPS (R10), Y0
-	ADDQ    fromStride+64(FP), R10
-	VMOVUPS (R10), Y1
-	ADDQ    fromStride+64(FP), R10
-	VMOVUPS (R10), Y2
-	ADDQ    fromStride+64(FP), R10
-	VMOVUPS (R10), Y3
-	ADDQ    fromStride+64(FP), R10
-	MOVQ    b+24(FP), R10
-	MOVQ    k+48(FP), R11
-	ADDQ    R9, R10
-	NEGQ    R11
-
-step:
-	MOVLQSX      4(AX)(R11*4), R12
-	VMOVUPS      (R10), Y4
-	PREFETCHT0   (R10)(R8*1)
-	VBROADCASTSS (DX)(R12*4), Y5
-	VFMADD231PS  Y4, Y5, Y0
-	VBROADCASTSS (BX)(R12*4), Y5
-	VFMADD231PS  Y4, Y5, Y1
-	VBROADCASTSS (SI)(R12*4), Y5
-	VFMADD231PS  Y4, Y5, Y2
-	VBROADCASTSS (CX)(R12*4), Y5
-	VFMADD231PS  Y4, Y5, Y3
-	ADDQ         DI, R10
-	INCQ         R11
-	JNZ          step
-	MOVQ         c+0(FP), R10
-	ADDQ         R9, R10
-	VMOVUPS      Y0, (R10)
-	ADDQ         DI, R10
-	VMOVUPS      Y1, (R10)
-	ADDQ         DI, R10
-	VMOVUPS      Y2, (R10)
-	ADDQ         DI, R10
-	VMOVUPS      Y3, (R10)
-	ADDQ         DI, R10
-	ADDQ         $0x00000020, R9
-	CMPQ         R9, width+72(FP)
-	JLT          block
-	VZEROUPPER
-	RET
-
-// func tile4x2AVX2Masked(c *float32, from *float32, a *float32, b *float32, rows *int32, lastCol *int32, k int, stride int, fromStride int, width int, ahead int, mask *int32)
-// Requires: AVX, FMA3, MMX+
-TEXT ·tile4x2AVX2Masked(SB), NOSPLIT, $0-96
-	MOVQ    mask+88(FP), AX
-	VMOVUPS (AX), Y0
-	MOVQ    a+16(FP), AX
-	MOVQ    rows+32(FP), CX
-	MOVLQSX (CX), DX
-	LEAQ    (AX)(DX*4), DX
-	MOVLQSX 4(CX), BX
-	LEAQ    (AX)(BX*4), BX
-	MOVLQSX 8(CX), SI
-	LEAQ    (AX)(SI*4), SI
-	MOVLQSX 12(CX), CX
-	LEAQ    (AX)(CX*4), CX
-	MOVQ    lastCol+40(FP), AX
-	MOVQ    stride+56(FP), DI
-	MOVQ    ahead+80(FP), R8
-	XORQ    R9, R9
-
-block:
-	MOVQ       from+8(FP), R10
-	ADDQ       R9, R10
-	VMOVUPS    (R10), Y1
-	VMASKMOVPS 32(R10), Y0, Y2
-	ADDQ       fromStride+64(FP), R10
+	MOVQ       8(CX), R10
+	ADDQ       DX, R10
+	VMOVUPS    (R10), Y0
+	VMOVUPS    32(R10), Y1
+	VMOVUPS    (AX), Y2
+	VMASKMOVPS 64(R10), Y2, Y2
+	ADDQ       64(CX), R10
 	VMOVUPS    (R10), Y3
-	VMASKMOVPS 32(R10), Y0, Y4
-	ADDQ       fromStride+64(FP), R10
-	VMOVUPS    (R10), Y5
-	VMASKMOVPS 32(R10), Y0, Y6
-	ADDQ       fromStride+64(FP), R10
-	VMOVUPS    (R10), Y7
-	VMASKMOVPS 32(R10), Y0, Y8
-	ADDQ       fromStride+64(FP), R10
-	MOVQ       b+24(FP), R10
-	MOVQ       k+48(FP), R11
-	ADDQ       R9, R10
-	NEGQ       R11
+	VMOVUPS    32(R10), Y4
+	VMOVUPS    (AX), Y5
+	VMASKMOVPS 64(R10), Y5, Y5
+	ADDQ       64(CX), R10
+	VMOVUPS    (R10), Y6
+	VMOVUPS    32(R10), Y7
+	VMOVUPS    (AX), Y8
+	VMASKMOVPS 64(R10), Y8, Y8
+	ADDQ       64(CX), R10
+	VMOVUPS    (R10), Y9
+	VMOVUPS    32(R10), Y10
+	VMOVUPS    (AX), Y11
+	VMASKMOVPS 64(R10), Y11, Y11
+	ADDQ       64(CX), R10
+	MOVQ       24(CX), R10
+	MOVQ       40(CX), R11
+	ADDQ       DX, R10
+	JMP        test
 
 step:
-	MOVLQSX      4(AX)(R11*4), R12
-	VMOVUPS      (R10), Y9
-	VMASKMOVPS   32(R10), Y0, Y10
-	PREFETCHT0   (R10)(R8*1)
-	VBROADCASTSS (DX)(R12*4), Y11
-	VFMADD231PS  Y9, Y11, Y1
-	VFMADD231PS  Y10, Y11, Y2
-	VBROADCASTSS (BX)(R12*4), Y11
-	VFMADD231PS  Y9, Y11, Y3
-	VFMADD231PS  Y10, Y11, Y4
-	VBROADCASTSS (SI)(R12*4), Y11
-	VFMADD231PS  Y9, Y11, Y5
-	VFMADD231PS  Y10, Y11, Y6
-	VBROADCASTSS (CX)(R12*4), Y11
-	VFMADD231PS  Y9, Y11, Y7
-	VFMADD231PS  Y10, Y11, Y8
-	ADDQ         DI, R10
-	INCQ         R11
-	JNZ          step
-	MOVQ         c+0(FP), R10
-	ADDQ         R9, R10
-	VMOVUPS      Y1, (R10)
-	VMASKMOVPS   Y2, Y0, 32(R10)
-	ADDQ         DI, R10
-	VMOVUPS      Y3, (R10)
-	VMASKMOVPS   Y4, Y0, 32(R10)
-	ADDQ         DI, R10
-	VMOVUPS      Y5, (R10)
-	VMASKMOVPS   Y6, Y0, 32(R10)
-	ADDQ         DI, R10
-	VMOVUPS      Y7, (R10)
-	VMASKMOVPS   Y8, Y0, 32(R10)
-	ADDQ         DI, R10
-	ADDQ         $0x00000040, R9
-	CMPQ         R9, width+72(FP)
-	JLT          block
+	MOVL         (R11), R12
+	MOVL         4(R11), R13
+	VMOVUPS      (R10)(R13*4), Y13
+	VMOVUPS      32(R10)(R13*4), Y14
+	VMOVUPS      (AX), Y15
+	VMASKMOVPS   64(R10)(R13*4), Y15, Y15
+	VBROADCASTSS (DI)(R12*4), Y12
+	VFMADD231PS  Y13, Y12, Y0
+	VFMADD231PS  Y14, Y12, Y1
+	VFMADD231PS  Y15, Y12, Y2
+	VBROADCASTSS (R8)(R12*4), Y12
+	VFMADD231PS  Y13, Y12, Y3
+	VFMADD231PS  Y14, Y12, Y4
+	VFMADD231PS  Y15, Y12, Y5
+	VBROADCASTSS (R9)(R12*4), Y12
+	VFMADD231PS  Y13, Y12, Y6
+	VFMADD231PS  Y14, Y12, Y7
+	VFMADD231PS  Y15, Y12, Y8
+	VBROADCASTSS (SI)(R12*4), Y12
+	VFMADD231PS  Y13, Y12, Y9
+	VFMADD231PS  Y14, Y12, Y10
+	VFMADD231PS  Y15, Y12, Y11
+	ADDQ         $0x08, R11
+
+test:
+	CMPQ       R11, BX
+	JNE        step
+	MOVQ       (CX), R10
+	ADDQ       DX, R10
+	VMOVUPS    Y0, (R10)
+	VMOVUPS    Y1, 32(R10)
+	VMOVUPS    (AX), Y0
+	VMASKMOVPS Y2, Y0, 64(R10)
+	ADDQ       56(CX), R10
+	VMOVUPS    Y3, (R10)
+	VMOVUPS    Y4, 32(R10)
+	VMOVUPS    (AX), Y0
+	VMASKMOVPS Y5, Y0, 64(R10)
+	ADDQ       56(CX), R10
+	VMOVUPS    Y6, (R10)
+	VMOVUPS    Y7, 32(R10)
+	VMOVUPS    (AX), Y0
+	VMASKMOVPS Y8, Y0, 64(R10)
+	ADDQ       56(CX), R10
+	VMOVUPS    Y9, (R10)
+	VMOVUPS    Y10, 32(R10)
+	VMOVUPS    (AX), Y0
+	VMASKMOVPS Y11, Y0, 64(R10)
+	ADDQ       56(CX), R10
+	ADDQ       $0x00000060, DX
+	CMPQ       DX, end+16(FP)
+	JLT        block
 	VZEROUPPER
 	RET
 
-// func tile4x2AVX2(c *float32, from *float32, a *float32, b *float32, rows *int32, lastCol *int32, k int, stride int, fromStride int, width int, ahead int, mask *int32)
-// Requires: AVX, FMA3, MMX+
-TEXT ·tile4x2AVX2(SB), NOSPLIT, $0-96
-	MOVQ    a+16(FP), AX
-	MOVQ    rows+32(FP), CX
-	MOVLQSX (CX), DX
-	LEAQ    (AX)(DX*4), DX
-	MOVLQSX 4(CX), BX
-	LEAQ    (AX)(BX*4), BX
-	MOVLQSX 8(CX), SI
-	LEAQ    (AX)(SI*4), SI
-	MOVLQSX 12(CX), CX
-	LEAQ    (AX)(CX*4), CX
-	MOVQ    lastCol+40(FP), AX
-	MOVQ    stride+56(FP), DI
-	MOVQ    ahead+80(FP), R8
-	XORQ    R9, R9
+// func tile4x3AVX2(strip *byte, column int, end int, mask *int32)
+// Requires: AVX, FMA3
+TEXT ·tile4x3AVX2(SB), NOSPLIT, $0-32
+	MOVQ    strip+0(FP), AX
+	MOVQ    column+8(FP), CX
+	MOVQ    16(AX), DX
+	MOVQ    32(AX), BX
+	MOVLQSX (BX), SI
+	LEAQ    (DX)(SI*4), SI
+	MOVLQSX 4(BX), DI
+	LEAQ    (DX)(DI*4), DI
+	MOVLQSX 8(BX), R8
+	LEAQ    (DX)(R8*4), R8
+	MOVLQSX 12(BX), BX
+	LEAQ    (DX)(BX*4), BX
+	MOVQ    40(AX), DX
+	MOVQ    48(AX), R9
+	LEAQ    (DX)(R9*8), DX
 
 block:
-	MOVQ    from+8(FP), R10
-	ADDQ    R9, R10
+	MOVQ    8(AX), R9
+	ADDQ    CX, R9
+	VMOVUPS (R9), Y0
+	VMOVUPS 32(R9), Y1
+	VMOVUPS 64(R9), Y2
+	ADDQ    64(AX), R9
+	VMOVUPS (R9), Y3
+	VMOVUPS 32(R9), Y4
+	VMOVUPS 64(R9), Y5
+	ADDQ    64(AX), R9
+	VMOVUPS (R9), Y6
+	VMOVUPS 32(R9), Y7
+	VMOVUPS 64(R9), Y8
+	ADDQ    64(AX), R9
+	VMOVUPS (R9), Y9
+	VMOVUPS 32(R9), Y10
+	VMOVUPS 64(R9), Y11
+	ADDQ    64(AX), R9
+	MOVQ    24(AX), R9
+	MOVQ    40(AX), R10
+	ADDQ    CX, R9
+	JMP     test
+
+step:
+	MOVL         (R10), R11
+	MOVL         4(R10), R12
+	VMOVUPS      (R9)(R12*4), Y13
+	VMOVUPS      32(R9)(R12*4), Y14
+	VMOVUPS      64(R9)(R12*4), Y15
+	VBROADCASTSS (SI)(R11*4), Y12
+	VFMADD231PS  Y13, Y12, Y0
+	VFMADD231PS  Y14, Y12, Y1
+	VFMADD231PS  Y15, Y12, Y2
+	VBROADCASTSS (DI)(R11*4), Y12
+	VFMADD231PS  Y13, Y12, Y3
+	VFMADD231PS  Y14, Y12, Y4
+	VFMADD231PS  Y15, Y12, Y5
+	VBROADCASTSS (R8)(R11*4), Y12
+	VFMADD231PS  Y13, Y12, Y6
+	VFMADD231PS  Y14, Y12, Y7
+	VFMADD231PS  Y15, Y12, Y8
+	VBROADCASTSS (BX)(R11*4), Y12
+	VFMADD231PS  Y13, Y12, Y9
+	VFMADD231PS  Y14, Y12, Y10
+	VFMADD231PS  Y15, Y12, Y11
+	ADDQ         $0x08, R10
+
+test:
+	CMPQ    R10, DX
+	JNE     step
+	MOVQ    (AX), R9
+	ADDQ    CX, R9
+	VMOVUPS Y0, (R9)
+	VMOVUPS Y1, 32(R9)
+	VMOVUPS Y2, 64(R9)
+	ADDQ    56(AX), R9
+	VMOVUPS Y3, (R9)
+	VMOVUPS Y4, 32(R9)
+	VMOVUPS Y5, 64(R9)
+	ADDQ    56(AX), R9
+	VMOVUPS Y6, (R9)
+	VMOVUPS Y7, 32(R9)
+	VMOVUPS Y8, 64(R9)
+	ADDQ    56(AX), R9
+	VMOVUPS Y9, (R9)
+	VMOVUPS Y10, 32(R9)
+	VMOVUPS Y11, 64(R9)
+	ADDQ    56(AX), R9
+	ADDQ    $0x00000060, CX
+	CMPQ    CX, end+16(FP)
+	JLT     block
+	VZEROUPPER
+	RET
+
+// func sift5AVX2(strip *byte, all *byte, count int)
+TEXT ·sift5AVX2(SB), NOSPLIT, $0-24
+	MOVQ    strip+0(FP), AX
+	MOVQ    16(AX), CX
+	MOVQ    32(AX), DX
+	MOVLQSX (DX), BX
+	LEAQ    (CX)(BX*4), BX
+	MOVLQSX 4(DX), SI
+	LEAQ    (CX)(SI*4), SI
+	MOVLQSX 8(DX), DI
+	LEAQ    (CX)(DI*4), DI
+	MOVLQSX 12(DX), R8
+	LEAQ    (CX)(R8*4), R8
+	MOVLQSX 16(DX), DX
+	LEAQ    (CX)(DX*4), DX
+	MOVQ    40(AX), CX
+	MOVQ    all+8(FP), R10
+	MOVQ    count+16(FP), R11
+	LEAQ    (R10)(R11*8), R11
+	XORQ    R9, R9
+
+step:
+	MOVQ (R10), R12
+	MOVQ R12, (CX)(R9*8)
+	MOVL (R10), R13
+	MOVL (BX)(R13*4), R12
+	ORL  (SI)(R13*4), R12
+	ORL  (DI)(R13*4), R12
+	ORL  (R8)(R13*4), R12
+	ORL  (DX)(R13*4), R12
+	ADDL R12, R12
+	NEGL R12
+	ADCQ $0x00, R9
+	ADDQ $0x08, R10
+	CMPQ R10, R11
+	JNE  step
+	MOVQ R9, 48(AX)
+	RET
+
+// func tile5x1AVX2Masked(strip *byte, column int, end int, mask *int32)
+// Requires: AVX, FMA3
+TEXT ·tile5x1AVX2Masked(SB), NOSPLIT, $0-32
+	MOVQ    mask+24(FP), AX
+	MOVQ    strip+0(FP), CX
+	MOVQ    column+8(FP), DX
+	MOVQ    16(CX), BX
+	MOVQ    32(CX), SI
+	MOVLQSX (SI), DI
+	LEAQ    (BX)(DI*4), DI
+	MOVLQSX 4(SI), R8
+	LEAQ    (BX)(R8*4), R8
+	MOVLQSX 8(SI), R9
+	LEAQ    (BX)(R9*4), R9
+	MOVLQSX 12(SI), R10
+	LEAQ    (BX)(R10*4), R10
+	MOVLQSX 16(SI), SI
+	LEAQ    (BX)(SI*4), SI
+	MOVQ    40(CX), BX
+	MOVQ    48(CX), R11
+	LEAQ    (BX)(R11*8), BX
+
+block:
+	MOVQ       8(CX), R11
+	ADDQ       DX, R11
+	VMOVUPS    (AX), Y0
+	VMASKMOVPS (R11), Y0, Y0
+	ADDQ       64(CX), R11
+	VMOVUPS    (AX), Y1
+	VMASKMOVPS (R11), Y1, Y1
+	ADDQ       64(CX), R11
+	VMOVUPS    (AX), Y2
+	VMASKMOVPS (R11), Y2, Y2
+	ADDQ       64(CX), R11
+	VMOVUPS    (AX), Y3
+	VMASKMOVPS (R11), Y3, Y3
+	ADDQ       64(CX), R11
+	VMOVUPS    (AX), Y4
+	VMASKMOVPS (R11), Y4, Y4
+	ADDQ       64(CX), R11
+	MOVQ       24(CX), R11
+	MOVQ       40(CX), R12
+	ADDQ       DX, R11
+	JMP        test
+
+step:
+	MOVL         (R12), R13
+	MOVL         4(R12), R14
+	VMOVUPS      (AX), Y6
+	VMASKMOVPS   (R11)(R14*4), Y6, Y6
+	VBROADCASTSS (DI)(R13*4), Y5
+	VFMADD231PS  Y6, Y5, Y0
+	VBROADCASTSS (R8)(R13*4), Y5
+	VFMADD231PS  Y6, Y5, Y1
+	VBROADCASTSS (R9)(R13*4), Y5
+	VFMADD231PS  Y6, Y5, Y2
+	VBROADCASTSS (R10)(R13*4), Y5
+	VFMADD231PS  Y6, Y5, Y3
+	VBROADCASTSS (SI)(R13*4), Y5
+	VFMADD231PS  Y6, Y5, Y4
+	ADDQ         $0x08, R12
+
+test:
+	CMPQ       R12, BX
+	JNE        step
+	MOVQ       (CX), R11
+	ADDQ       DX, R11
+	VMOVUPS    (AX), Y5
+	VMASKMOVPS Y0, Y5, (R11)
+	ADDQ       56(CX), R11
+	VMOVUPS    (AX), Y0
+	VMASKMOVPS Y1, Y0, (R11)
+	ADDQ       56(CX), R11
+	VMOVUPS    (AX), Y0
+	VMASKMOVPS Y2, Y0, (R11)
+	ADDQ       56(CX), R11
+	VMOVUPS    (AX), Y0
+	VMASKMOVPS Y3, Y0, (R11)
+	ADDQ       56(CX), R11
+	VMOVUPS    (AX), Y0
+	VMASKMOVPS Y4, Y0, (R11)
+	ADDQ       56(CX), R11
+	ADDQ       $0x00000020, DX
+	CMPQ       DX, end+16(FP)
+	JLT        block
+	VZEROUPPER
+	RET
+
+// func tile5x1AVX2(strip *byte, column int, end int, mask *int32)
+// Requires: AVX, FMA3
+TEXT ·tile5x1AVX2(SB), NOSPLIT, $0-32
+	MOVQ    strip+0(FP), AX
+	MOVQ    column+8(FP), CX
+	MOVQ    16(AX), DX
+	MOVQ    32(AX), BX
+	MOVLQSX (BX), SI
+	LEAQ    (DX)(SI*4), SI
+	MOVLQSX 4(BX), DI
+	LEAQ    (DX)(DI*4), DI
+	MOVLQSX 8(BX), R8
+	LEAQ    (DX)(R8*4), R8
+	MOVLQSX 12(BX), R9
+	LEAQ    (DX)(R9*4), R9
+	MOVLQSX 16(BX), BX
+	LEAQ    (DX)(BX*4), BX
+	MOVQ    40(AX), DX
+	MOVQ    48(AX), R10
+	LEAQ    (DX)(R10*8), DX
+
+block:
+	MOVQ    8(AX), R10
+	ADDQ    CX, R10
+	VMOVUPS (R10), Y0
+	ADDQ    64(AX), R10
+	VMOVUPS (R10), Y1
+	ADDQ    64(AX), R10
+	VMOVUPS (R10), Y2
+	ADDQ    64(AX), R10
+	VMOVUPS (R10), Y3
+	ADDQ    64(AX), R10
+	VMOVUPS (R10), Y4
+	ADDQ    64(AX), R10
+	MOVQ    24(AX), R10
+	MOVQ    40(AX), R11
+	ADDQ    CX, R10
+	JMP     test
+
+step:
+	MOVL         (R11), R12
+	MOVL         4(R11), R13
+	VMOVUPS      (R10)(R13*4), Y6
+	VBROADCASTSS (SI)(R12*4), Y5
+	VFMADD231PS  Y6, Y5, Y0
+	VBROADCASTSS (DI)(R12*4), Y5
+	VFMADD231PS  Y6, Y5, Y1
+	VBROADCASTSS (R8)(R12*4), Y5
+	VFMADD231PS  Y6, Y5, Y2
+	VBROADCASTSS (R9)(R12*4), Y5
+	VFMADD231PS  Y6, Y5, Y3
+	VBROADCASTSS (BX)(R12*4), Y5
+	VFMADD231PS  Y6, Y5, Y4
+	ADDQ         $0x08, R11
+
+test:
+	CMPQ    R11, DX
+	JNE     step
+	MOVQ    (AX), R10
+	ADDQ    CX, R10
+	VMOVUPS Y0, (R10)
+	ADDQ    56(AX), R10
+	VMOVUPS Y1, (R10)
+	ADDQ    56(AX), R10
+	VMOVUPS Y2, (R10)
+	ADDQ    56(AX), R10
+	VMOVUPS Y3, (R10)
+	ADDQ    56(AX), R10
+	VMOVUPS Y4, (R10)
+	ADDQ    56(AX), R10
+	ADDQ    $0x00000020, CX
+	CMPQ    CX, end+16(FP)
+	JLT     block
+	VZEROUPPER
+	RET
+
+// func tile5x2AVX2Masked(strip *byte, column int, end int, mask *int32)
+// Requires: AVX, FMA3
+TEXT ·tile5x2AVX2Masked(SB), NOSPLIT, $0-32
+	MOVQ    mask+24(FP), AX
+	MOVQ    strip+0(FP), CX
+	MOVQ    column+8(FP), DX
+	MOVQ    16(CX), BX
+	MOVQ    32(CX), SI
+	MOVLQSX (SI), DI
+	LEAQ    (BX)(DI*4), DI
+	MOVLQSX 4(SI), R8
+	LEAQ    (BX)(R8*4), R8
+	MOVLQSX 8(SI), R9
+	LEAQ    (BX)(R9*4), R9
+	MOVLQSX 12(SI), R10
+	LEAQ    (BX)(R10*4), R10
+	MOVLQSX 16(SI), SI
+	LEAQ    (BX)(SI*4), SI
+	MOVQ    40(CX), BX
+	MOVQ    48(CX), R11
+	LEAQ    (BX)(R11*8), BX
+
+block:
+	MOVQ       8(CX), R11
+	ADDQ       DX, R11
+	VMOVUPS    (R11), Y0
+	VMOVUPS    (AX), Y1
+	VMASKMOVPS 32(R11), Y1, Y1
+	ADDQ       64(CX), R11
+	VMOVUPS    (R11), Y2
+	VMOVUPS    (AX), Y3
+	VMASKMOVPS 32(R11), Y3, Y3
+	ADDQ       64(CX), R11
+	VMOVUPS    (R11), Y4
+	VMOVUPS    (AX), Y5
+	VMASKMOVPS 32(R11), Y5, Y5
+	ADDQ       64(CX), R11
+	VMOVUPS    (R11), Y6
+	VMOVUPS    (AX), Y7
+	VMASKMOVPS 32(R11), Y7, Y7
+	ADDQ       64(CX), R11
+	VMOVUPS    (R11), Y8
+	VMOVUPS    (AX), Y9
+	VMASKMOVPS 32(R11), Y9, Y9
+	ADDQ       64(CX), R11
+	MOVQ       24(CX), R11
+	MOVQ       40(CX), R12
+	ADDQ       DX, R11
+	JMP        test
+
+step:
+	MOVL         (R12), R13
+	MOVL         4(R12), R14
+	VMOVUPS      (R11)(R14*4), Y11
+	VMOVUPS      (AX), Y12
+	VMASKMOVPS   32(R11)(R14*4), Y12, Y12
+	VBROADCASTSS (DI)(R13*4), Y10
+	VFMADD231PS  Y11, Y10, Y0
+	VFMADD231PS  Y12, Y10, Y1
+	VBROADCASTSS (R8)(R13*4), Y10
+	VFMADD231PS  Y11, Y10, Y2
+	VFMADD231PS  Y12, Y10, Y3
+	VBROADCASTSS (R9)(R13*4), Y10
+	VFMADD231PS  Y11, Y10, Y4
+	VFMADD231PS  Y12, Y10, Y5
+	VBROADCASTSS (R10)(R13*4), Y10
+	VFMADD231PS  Y11, Y10, Y6
+	VFMADD231PS  Y12, Y10, Y7
+	VBROADCASTSS (SI)(R13*4), Y10
+	VFMADD231PS  Y11, Y10, Y8
+	VFMADD231PS  Y12, Y10, Y9
+	ADDQ         $0x08, R12
+
+test:
+	CMPQ       R12, BX
+	JNE        step
+	MOVQ       (CX), R11
+	ADDQ       DX, R11
+	VMOVUPS    Y0, (R11)
+	VMOVUPS    (AX), Y0
+	VMASKMOVPS Y1, Y0, 32(R11)
+	ADDQ       56(CX), R11
+	VMOVUPS    Y2, (R11)
+	VMOVUPS    (AX), Y0
+	VMASKMOVPS Y3, Y0, 32(R11)
+	ADDQ       56(CX), R11
+	VMOVUPS    Y4, (R11)
+	VMOVUPS    (AX), Y0
+	VMASKMOVPS Y5, Y0, 32(R11)
+	ADDQ       56(CX), R11
+	VMOVUPS    Y6, (R11)
+	VMOVUPS    (AX), Y0
+	VMASKMOVPS Y7, Y0, 32(R11)
+	ADDQ       56(CX), R11
+	VMOVUPS    Y8, (R11)
+	VMOVUPS    (AX), Y0
+	VMASKMOVPS Y9, Y0, 32(R11)
+	ADDQ       56(CX), R11
+	ADDQ       $0x00000040, DX
+	CMPQ       DX, end+16(FP)
+	JLT        block
+	VZEROUPPER
+	RET
+
+// func tile5x2AVX2(strip *byte, column int, end int, mask *int32)
+// Requires: AVX, FMA3
+TEXT ·tile5x2AVX2(SB), NOSPLIT, $0-32
+	MOVQ    strip+0(FP), AX
+	MOVQ    column+8(FP), CX
+	MOVQ    16(AX), DX
+	MOVQ    32(AX), BX
+	MOVLQSX (BX), SI
+	LEAQ    (DX)(SI*4), SI
+	MOVLQSX 4(BX), DI
+	LEAQ    (DX)(DI*4), DI
+	MOVLQSX 8(BX), R8
+	LEAQ    (DX)(R8*4), R8
+	MOVLQSX 12(BX), R9
+	LEAQ    (DX)(R9*4), R9
+	MOVLQSX 16(BX), BX
+	LEAQ    (DX)(BX*4), BX
+	MOVQ    40(AX), DX
+	MOVQ    48(AX), R10
+	LEAQ    (DX)(R10*8), DX
+
+block:
+	MOVQ    8(AX), R10
+	ADDQ    CX, R10
 	VMOVUPS (R10), Y0
 	VMOVUPS 32(R10), Y1
-	ADDQ    fromStride+64(FP), R10
+	ADDQ    64(AX), R10
 	VMOVUPS (R10), Y2
 	VMOVUPS 32(R10), Y3
-	ADDQ    fromStride+64(FP), R10
+	ADDQ    64(AX), R10
 	VMOVUPS (R10), Y4
 	VMOVUPS 32(R10), Y5
-	ADDQ    fromStride+64(FP), R10
+	ADDQ    64(AX), R10
 	VMOVUPS (R10), Y6
 	VMOVUPS 32(R10), Y7
-	ADDQ    fromStride+64(FP), R10
-	MOVQ    b+24(FP), R10
-	MOVQ    k+48(FP), R11
-	ADDQ    R9, R10
-	NEGQ    R11
+	ADDQ    64(AX), R10
+	VMOVUPS (R10), Y8
+	VMOVUPS 32(R10), Y9
+	ADDQ    64(AX), R10
+	MOVQ    24(AX), R10
+	MOVQ    40(AX), R11
+	ADDQ    CX, R10
+	JMP     test
 
 step:
-	MOVLQSX      4(AX)(R11*4), R12
-	VMOVUPS      (R10), Y8
-	VMOVUPS      32(R10), Y9
-	PREFETCHT0   (R10)(R8*1)
-	VBROADCASTSS (DX)(R12*4), Y10
-	VFMADD231PS  Y8, Y10, Y0
-	VFMADD231PS  Y9, Y10, Y1
-	VBROADCASTSS (BX)(R12*4), Y10
-	VFMADD231PS  Y8, Y10, Y2
-	VFMADD231PS  Y9, Y10, Y3
+	MOVL         (R11), R12
+	MOVL         4(R11), R13
+	VMOVUPS      (R10)(R13*4), Y11
+	VMOVUPS      32(R10)(R13*4), Y12
 	VBROADCASTSS (SI)(R12*4), Y10
-	VFMADD231PS  Y8, Y10, Y4
-	VFMADD231PS  Y9, Y10, Y5
-	VBROADCASTSS (CX)(R12*4), Y10
-	VFMADD231PS  Y8, Y10, Y6
-	VFMADD231PS  Y9, Y10, Y7
-	ADDQ         DI, R10
-	INCQ         R11
-	JNZ          step
-	MOVQ         c+0(FP), R10
-	ADDQ         R9, R10
-	VMOVUPS      Y0, (R10)
-	VMOVUPS      Y1, 32(R10)
-	ADDQ         DI, R10
-	VMOVUPS      Y2, (R10)
-	VMOVUPS      Y3, 32(R10)
-	ADDQ         DI, R10
-	VMOVUPS      Y4, (R10)
-	VMOVUPS      Y5, 32(R10)
-	ADDQ         DI, R10
-	VMOVUPS      Y6, (R10)
-	VMOVUPS      Y7, 32(R10)
-	ADDQ         DI, R10
-	ADDQ         $0x00000040, R9
-	CMPQ         R9, width+72(FP)
-	JLT          block
+	VFMADD231PS  Y11, Y10, Y0
+	VFMADD231PS  Y12, Y10, Y1
+	VBROADCASTSS (DI)(R12*4), Y10
+	VFMADD231PS  Y11, Y10, Y2
+	VFMADD231PS  Y12, Y10, Y3
+	VBROADCASTSS (R8)(R12*4), Y10
+	VFMADD231PS  Y11, Y10, Y4
+	VFMADD231PS  Y12, Y10, Y5
+	VBROADCASTSS (R9)(R12*4), Y10
+	VFMADD231PS  Y11, Y10, Y6
+	VFMADD231PS  Y12, Y10, Y7
+	VBROADCASTSS (BX)(R12*4), Y10
+	VFMADD231PS  Y11, Y10, Y8
+	VFMADD231PS  Y12, Y10, Y9
+	ADDQ         $0x08, R11
+
+test:
+	CMPQ    R11, DX
+	JNE     step
+	MOVQ    (AX), R10
+	ADDQ    CX, R10
+	VMOVUPS Y0, (R10)
+	VMOVUPS Y1, 32(R10)
+	ADDQ    56(AX), R10
+	VMOVUPS Y2, (R10)
+	VMOVUPS Y3, 32(R10)
+	ADDQ    56(AX), R10
+	VMOVUPS Y4, (R10)
+	VMOVUPS Y5, 32(R10)
+	ADDQ    56(AX), R10
+	VMOVUPS Y6, (R10)
+	VMOVUPS Y7, 32(R10)
+	ADDQ    56(AX), R10
+	VMOVUPS Y8, (R10)
+	VMOVUPS Y9, 32(R10)
+	ADDQ    56(AX), R10
+	ADDQ    $0x00000040, CX
+	CMPQ    CX, end+16(FP)
+	JLT     block
 	VZEROUPPER
 	RET
 
-// func tile5x1AVX2Masked(c *float32, from *float32, a *float32, b *float32, rows *int32, lastCol *int32, k int, stride int, fromStride int, width int, ahead int, mask *int32)
-// Requires: AVX, FMA3, MMX+
-TEXT ·tile5x1AVX2Masked(SB), NOSPLIT, $0-96
-	MOVQ    mask+88(FP), AX
-	VMOVUPS (AX), Y0
-	MOVQ    a+16(FP), AX
-	MOVQ    rows+32(FP), CX
-	MOVLQSX (CX), DX
-	LEAQ    (AX)(DX*4), DX
-	MOVLQSX 4(CX), BX
-	LEAQ    (AX)(BX*4), BX
-	MOVLQSX 8(CX), SI
-	LEAQ    (AX)(SI*4), SI
-	MOVLQSX 12(CX), DI
-	LEAQ    (AX)(DI*4), DI
-	MOVLQSX 16(CX), CX
-	LEAQ    (AX)(CX*4), CX
-	MOVQ    lastCol+40(FP), AX
-	MOVQ    stride+56(FP), R8
-	MOVQ    ahead+80(FP), R9
+// func sift6AVX2(strip *byte, all *byte, count int)
+TEXT ·sift6AVX2(SB), NOSPLIT, $0-24
+	MOVQ    strip+0(FP), AX
+	MOVQ    16(AX), CX
+	MOVQ    32(AX), DX
+	MOVLQSX (DX), BX
+	LEAQ    (CX)(BX*4), BX
+	MOVLQSX 4(DX), SI
+	LEAQ    (CX)(SI*4), SI
+	MOVLQSX 8(DX), DI
+	LEAQ    (CX)(DI*4), DI
+	MOVLQSX 12(DX), R8
+	LEAQ    (CX)(R8*4), R8
+	MOVLQSX 16(DX), R9
+	LEAQ    (CX)(R9*4), R9
+	MOVLQSX 20(DX), DX
+	LEAQ    (CX)(DX*4), DX
+	MOVQ    40(AX), CX
+	MOVQ    all+8(FP), R11
+	MOVQ    count+16(FP), R12
+	LEAQ    (R11)(R12*8), R12
 	XORQ    R10, R10
-
-block:
-	MOVQ       from+8(FP), R11
-	ADDQ       R10, R11
-	VMASKMOVPS (R11), Y0, Y1
-	ADDQ       fromStride+64(FP), R11
-	VMASKMOVPS (R11), Y0, Y2
-	ADDQ       fromStride+64(FP), R11
-	VMASKMOVPS (R11), Y0, Y3
-	ADDQ       fromStride+64(FP), R11
-	VMASKMOVPS (R11), Y0, Y4
-	ADDQ       fromStride+64(FP), R11
-	VMASKMOVPS (R11), Y0, Y5
-	ADDQ       fromStride+64(FP), R11
-	MOVQ       b+24(FP), R11
-	MOVQ       k+48(FP), R12
-	ADDQ       R10, R11
-	NEGQ       R12
 
 step:
-	MOVLQSX      4(AX)(R12*4), R13
-	VMASKMOVPS   (R11), Y0, Y6
-	PREFETCHT0   (R11)(R9*1)
-	VBROADCASTSS (DX)(R13*4), Y7
-	VFMADD231PS  Y6, Y7, Y1
-	VBROADCASTSS (BX)(R13*4), Y7
-	VFMADD231PS  Y6, Y7, Y2
-	VBROADCASTSS (SI)(R13*4), Y7
-	VFMADD231PS  Y6, Y7, Y3
-	VBROADCASTSS (DI)(R13*4), Y7
-	VFMADD231PS  Y6, Y7, Y4
-	VBROADCASTSS (CX)(R13*4), Y7
-	VFMADD231PS  Y6, Y7, Y5
-	ADDQ         R8, R11
-	INCQ         R12
-	JNZ          step
-	MOVQ         c+0(FP), R11
-	ADDQ         R10, R11
-	VMASKMOVPS   Y1, Y0, (R11)
-	ADDQ         R8, R11
-	VMASKMOVPS   Y2, Y0, (R11)
-	ADDQ         R8, R11
-	VMASKMOVPS   Y3, Y0, (R11)
-	ADDQ         R8, R11
-	VMASKMOVPS   Y4, Y0, (R11)
-	ADDQ         R8, R11
-	VMASKMOVPS   Y5, Y0, (R11)
-	ADDQ         R8, R11
-	ADDQ         $0x00000020, R10
-	CMPQ         R10, width+72(FP)
-	JLT          block
+	MOVQ (R11), R13
+	MOVQ R13, (CX)(R10*8)
+	MOVL (R11), R14
+	MOVL (BX)(R14*4), R13
+	ORL  (SI)(R14*4), R13
+	ORL  (DI)(R14*4), R13
+	ORL  (R8)(R14*4), R13
+	ORL  (R9)(R14*4), R13
+	ORL  (DX)(R14*4), R13
+	ADDL R13, R13
+	NEGL R13
+	ADCQ $0x00, R10
+	ADDQ $0x08, R11
+	CMPQ R11, R12
+	JNE  step
+	MOVQ R10, 48(AX)
+	RET
+
+// func tile6x1AVX2Masked(strip *byte, column int, end int, mask *int32)
+// Requires: AVX, FMA3
+TEXT ·tile6x1AVX2Masked(SB), NOSPLIT, $0-32
+	MOVQ    mask+24(FP), AX
+	MOVQ    strip+0(FP), CX
+	MOVQ    column+8(FP), DX
+	MOVQ    16(CX), BX
+	MOVQ    32(CX), SI
+	MOVLQSX (SI), DI
+	LEAQ    (BX)(DI*4), DI
+	MOVLQSX 4(SI), R8
+	LEAQ    (BX)(R8*4), R8
+	MOVLQSX 8(SI), R9
+	LEAQ    (BX)(R9*4), R9
+	MOVLQSX 12(SI), R10
+	LEAQ    (BX)(R10*4), R10
+	MOVLQSX 16(SI), R11
+	LEAQ    (BX)(R11*4), R11
+	MOVLQSX 20(SI), SI
+	LEAQ    (BX)(SI*4), SI
+	MOVQ    40(CX), BX
+	MOVQ    48(CX), R12
+	LEAQ    (BX)(R12*8), BX
+
+block:
+	MOVQ       8(CX), R12
+	ADDQ       DX, R12
+	VMOVUPS    (AX), Y0
+	VMASKMOVPS (R12), Y0, Y0
+	ADDQ       64(CX), R12
+	VMOVUPS    (AX), Y1
+	VMASKMOVPS (R12), Y1, Y1
+	ADDQ       64(CX), R12
+	VMOVUPS    (AX), Y2
+	VMASKMOVPS (R12), Y2, Y2
+	ADDQ       64(CX), R12
+	VMOVUPS    (AX), Y3
+	VMASKMOVPS (R12), Y3, Y3
+	ADDQ       64(CX), R12
+	VMOVUPS    (AX), Y4
+	VMASKMOVPS (R12), Y4, Y4
+	ADDQ       64(CX), R12
+	VMOVUPS    (AX), Y5
+	VMASKMOVPS (R12), Y5, Y5
+	ADDQ       64(CX), R12
+	MOVQ       24(CX), R12
+	MOVQ       40(CX), R13
+	ADDQ       DX, R12
+	JMP        test
+
+step:
+	MOVL         (R13), R14
+	MOVL         4(R13), R15
+	VMOVUPS      (AX), Y7
+	VMASKMOVPS   (R12)(R15*4), Y7, Y7
+	VBROADCASTSS (DI)(R14*4), Y6
+	VFMADD231PS  Y7, Y6, Y0
+	VBROADCASTSS (R8)(R14*4), Y6
+	VFMADD231PS  Y7, Y6, Y1
+	VBROADCASTSS (R9)(R14*4), Y6
+	VFMADD231PS  Y7, Y6, Y2
+	VBROADCASTSS (R10)(R14*4), Y6
+	VFMADD231PS  Y7, Y6, Y3
+	VBROADCASTSS (R11)(R14*4), Y6
+	VFMADD231PS  Y7, Y6, Y4
+	VBROADCASTSS (SI)(R14*4), Y6
+	VFMADD231PS  Y7, Y6, Y5
+	ADDQ         $0x08, R13
+
+test:
+	CMPQ       R13, BX
+	JNE        step
+	MOVQ       (CX), R12
+	ADDQ       DX, R12
+	VMOVUPS    (AX), Y6
+	VMASKMOVPS Y0, Y6, (R12)
+	ADDQ       56(CX), R12
+	VMOVUPS    (AX), Y0
+	VMASKMOVPS Y1, Y0, (R12)
+	ADDQ       56(CX), R12
+	VMOVUPS    (AX), Y0
+	VMASKMOVPS Y2, Y0, (R12)
+	ADDQ       56(CX), R12
+	VMOVUPS    (AX), Y0
+	VMASKMOVPS Y3, Y0, (R12)
+	ADDQ       56(CX), R12
+	VMOVUPS    (AX), Y0
+	VMASKMOVPS Y4, Y0, (R12)
+	ADDQ       56(CX), R12
+	VMOVUPS    (AX), Y0
+	VMASKMOVPS Y5, Y0, (R12)
+	ADDQ       56(CX), R12
+	ADDQ       $0x00000020, DX
+	CMPQ       DX, end+16(FP)
+	JLT        block
 	VZEROUPPER
 	RET
 
-// func tile5x1AVX2(c *float32, from *float32, a *float32, b *float32, rows *int32, lastCol *int32, k int, stride int, fromStride int, width int, ahead int, mask *int32)
-// Requires: AVX, FMA3, MMX+
-TEXT ·tile5x1AVX2(SB), NOSPLIT, $0-96
-	MOVQ    a+16(FP), AX
-	MOVQ    rows+32(FP), CX
-	MOVLQSX (CX), DX
-	LEAQ    (AX)(DX*4), DX
-	MOVLQSX 4(CX), BX
-	LEAQ    (AX)(BX*4), BX
-	MOVLQSX 8(CX), SI
-	LEAQ    (AX)(SI*4), SI
-	MOVLQSX 12(CX), DI
-	LEAQ    (AX)(DI*4), DI
-	MOVLQSX 16(CX), CX
-	LEAQ    (AX)(CX*4), CX
-	MOVQ    lastCol+40(FP), AX
-	MOVQ    stride+56(FP), R8
-	MOVQ    ahead+80(FP), R9
-	XORQ    R10, R10
+// func tile6x1AVX2(strip *byte, column int, end int, mask *int32)
+// Requires: AVX, FMA3
+TEXT ·tile6x1AVX2(SB), NOSPLIT, $0-32
+	MOVQ    strip+0(FP), AX
+	MOVQ    column+8(FP), CX
+	MOVQ    16(AX), DX
+	MOVQ    32(AX), BX
+	MOVLQSX (BX), SI
+	LEAQ    (DX)(SI*4), SI
+	MOVLQSX 4(BX), DI
+	LEAQ    (DX)(DI*4), DI
+	MOVLQSX 8(BX), R8
+	LEAQ    (DX)(R8*4), R8
+	MOVLQSX 12(BX), R9
+	LEAQ    (DX)(R9*4), R9
+	MOVLQSX 16(BX), R10
+	LEAQ    (DX)(R10*4), R10
+	MOVLQSX 20(BX), BX
+	LEAQ    (DX)(BX*4), BX
+	MOVQ    40(AX), DX
+	MOVQ    48(AX), R11
+	LEAQ    (DX)(R11*8), DX
 
 block:
-	MOVQ    from+8(FP), R11
-	ADDQ    R10, R11
+	MOVQ    8(AX), R11
+	ADDQ    CX, R11
 	VMOVUPS (R11), Y0
-	ADDQ    fromStride+64(FP), R11
+	ADDQ    64(AX), R11
 	VMOVUPS (R11), Y1
-	ADDQ    fromStride+64(FP), R11
+	ADDQ    64(AX), R11
 	VMOVUPS (R11), Y2
-	ADDQ    fromStride+64(FP), R11
+	ADDQ    64(AX), R11
 	VMOVUPS (R11), Y3
-	ADDQ    fromStride+64(FP), R11
+	ADDQ    64(AX), R11
 	VMOVUPS (R11), Y4
-	ADDQ    fromStride+64(FP), R11
-	MOVQ    b+24(FP), R11
-	MOVQ    k+48(FP), R12
-	ADDQ    R10, R11
-	NEGQ    R12
+	ADDQ    64(AX), R11
+	VMOVUPS (R11), Y5
+	ADDQ    64(AX), R11
+	MOVQ    24(AX), R11
+	MOVQ    40(AX), R12
+	ADDQ    CX, R11
+	JMP     test
 
 step:
-	MOVLQSX      4(AX)(R12*4), R13
-	VMOVUPS      (R11), Y5
-	PREFETCHT0   (R11)(R9*1)
-	VBROADCASTSS (DX)(R13*4), Y6
-	VFMADD231PS  Y5, Y6, Y0
-	VBROADCASTSS (BX)(R13*4), Y6
-	VFMADD231PS  Y5, Y6, Y1
+	MOVL         (R12), R13
+	MOVL         4(R12), R14
+	VMOVUPS      (R11)(R14*4), Y7
 	VBROADCASTSS (SI)(R13*4), Y6
-	VFMADD231PS  Y5, Y6, Y2
+	VFMADD231PS  Y7, Y6, Y0
 	VBROADCASTSS (DI)(R13*4), Y6
-	VFMADD231PS  Y5, Y6, Y3
-	VBROADCASTSS (CX)(R13*4), Y6
-	VFMADD231PS  Y5, Y6, Y4
-	ADDQ         R8, R11
-	INCQ         R12
-	JNZ          step
-	MOVQ         c+0(FP), R11
-	ADDQ         R10, R11
-	VMOVUPS      Y0, (R11)
-	ADDQ         R8, R11
-	VMOVUPS      Y1, (R11)
-	ADDQ         R8, R11
-	VMOVUPS      Y2, (R11)
-	ADDQ         R8, R11
-	VMOVUPS      Y3, (R11)
-	ADDQ         R8, R11
-	VMOVUPS      Y4, (R11)
-	ADDQ         R8, R11
-	ADDQ         $0x00000020, R10
-	CMPQ         R10, width+72(FP)
-	JLT          block
+	VFMADD231PS  Y7, Y6, Y1
+	VBROADCASTSS (R8)(R13*4), Y6
+	VFMADD231PS  Y7, Y6, Y2
+	VBROADCASTSS (R9)(R13*4), Y6
+	VFMADD231PS  Y7, Y6, Y3
+	VBROADCASTSS (R10)(R13*4), Y6
+	VFMADD231PS  Y7, Y6, Y4
+	VBROADCASTSS (BX)(R13*4), Y6
+	VFMADD231PS  Y7, Y6, Y5
+	ADDQ         $0x08, R12
+
+test:
+	CMPQ    R12, DX
+	JNE     step
+	MOVQ    (AX), R11
+	ADDQ    CX, R11
+	VMOVUPS Y0, (R11)
+	ADDQ    56(AX), R11
+	VMOVUPS Y1, (R11)
+	ADDQ    56(AX), R11
+	VMOVUPS Y2, (R11)
+	ADDQ    56(AX), R11
+	VMOVUPS Y3, (R11)
+	ADDQ    56(AX), R11
+	VMOVUPS Y4, (R11)
+	ADDQ    56(AX), R11
+	VMOVUPS Y5, (R11)
+	ADDQ    56(AX), R11
+	ADDQ    $0x00000020, CX
+	CMPQ    CX, end+16(FP)
+	JLT     block
 	VZEROUPPER
 	RET
 
-// func tile5x2AVX2Masked(c *float32, from *float32, a *float32, b *float32, rows *int32, lastCol *int32, k int, stride int, fromStride int, width int, ahead int, mask *int32)
-// Requires: AVX, FMA3, MMX+
-TEXT ·tile5x2AVX2Masked(SB), NOSPLIT, $0-96
-	MOVQ    mask+88(FP), AX
-	VMOVUPS (AX), Y0
-	MOVQ    a+16(FP), AX
-	MOVQ    rows+32(FP), CX
-	MOVLQSX (CX), DX
-	LEAQ    (AX)(DX*4), DX
-	MOVLQSX 4(CX), BX
-	LEAQ    (AX)(BX*4), BX
-	MOVLQSX 8(CX), SI
-	LEAQ    (AX)(SI*4), SI
-	MOVLQSX 12(CX), DI
-	LEAQ    (AX)(DI*4), DI
-	MOVLQSX 16(CX), CX
-	LEAQ    (AX)(CX*4), CX
-	MOVQ    lastCol+40(FP), AX
-	MOVQ    stride+56(FP), R8
-	MOVQ    ahead+80(FP), R9
-	XORQ    R10, R10
+// func tile6x2AVX2Masked(strip *byte, column int, end int, mask *int32)
+// Requires: AVX, FMA3
+TEXT ·tile6x2AVX2Masked(SB), NOSPLIT, $0-32
+	MOVQ    mask+24(FP), AX
+	MOVQ    strip+0(FP), CX
+	MOVQ    column+8(FP), DX
+	MOVQ    16(CX), BX
+	MOVQ    32(CX), SI
+	MOVLQSX (SI), DI
+	LEAQ    (BX)(DI*4), DI
+	MOVLQSX 4(SI), R8
+	LEAQ    (BX)(R8*4), R8
+	MOVLQSX 8(SI), R9
+	LEAQ    (BX)(R9*4), R9
+	MOVLQSX 12(SI), R10
+	LEAQ    (BX)(R10*4), R10
+	MOVLQSX 16(SI), R11
+	LEAQ    (BX)(R11*4), R11
+	MOVLQSX 20(SI), SI
+	LEAQ    (BX)(SI*4), SI
+	MOVQ    40(CX), BX
+	MOVQ    48(CX), R12
+	LEAQ    (BX)(R12*8), BX
 
 block:
-	MOVQ       from+8(FP), R11
-	ADDQ       R10, R11
-	VMOVUPS    (R11), Y1
-	VMASKMOVPS 32(R11), Y0, Y2
-	ADDQ       fromStride+64(FP), R11
-	VMOVUPS    (R11), Y3
-	VMASKMOVPS 32(R11), Y0, Y4
-	ADDQ       fromStride+64(FP), R11
-	VMOVUPS    (R11), Y5
-	VMASKMOVPS 32(R11), Y0, Y6
-	ADDQ       fromStride+64(FP), R11
-	VMOVUPS    (R11), Y7
-	VMASKMOVPS 32(R11), Y0, Y8
-	ADDQ       fromStride+64(FP), R11
-	VMOVUPS    (R11), Y9
-	VMASKMOVPS 32(R11), Y0, Y10
-	ADDQ       fromStride+64(FP), R11
-	MOVQ       b+24(FP), R11
-	MOVQ       k+48(FP), R12
-	ADDQ       R10, R11
-	NEGQ       R12
+	MOVQ       8(CX), R12
+	ADDQ       DX, R12
+	VMOVUPS    (R12), Y0
+	VMOVUPS    (AX), Y1
+	VMASKMOVPS 32(R12), Y1, Y1
+	ADDQ       64(CX), R12
+	VMOVUPS    (R12), Y2
+	VMOVUPS    (AX), Y3
+	VMASKMOVPS 32(R12), Y3, Y3
+	ADDQ       64(CX), R12
+	VMOVUPS    (R12), Y4
+	VMOVUPS    (AX), Y5
+	VMASKMOVPS 32(R12), Y5, Y5
+	ADDQ       64(CX), R12
+	VMOVUPS    (R12), Y6
+	VMOVUPS    (AX), Y7
+	VMASKMOVPS 32(R12), Y7, Y7
+	ADDQ       64(CX), R12
+	VMOVUPS    (R12), Y8
+	VMOVUPS    (AX), Y9
+	VMASKMOVPS 32(R12), Y9, Y9
+	ADDQ       64(CX), R12
+	VMOVUPS    (R12), Y10
+	VMOVUPS    (AX), Y11
+	VMASKMOVPS 32(R12), Y11, Y11
+	ADDQ       64(CX), R12
+	MOVQ       24(CX), R12
+	MOVQ       40(CX), R13
+	ADDQ       DX, R12
+	JMP        test
 
 step:
-	MOVLQSX      4(AX)(R12*4), R13
-	VMOVUPS      (R11), Y11
-	VMASKMOVPS   32(R11), Y0, Y12
-	PREFETCHT0   (R11)(R9*1)
-	VBROADCASTSS (DX)(R13*4), Y13
-	VFMADD231PS  Y11, Y13, Y1
-	VFMADD231PS  Y12, Y13, Y2
-	VBROADCASTSS (BX)(R13*4), Y13
-	VFMADD231PS  Y11, Y13, Y3
-	VFMADD231PS  Y12, Y13, Y4
-	VBROADCASTSS (SI)(R13*4), Y13
-	VFMADD231PS  Y11, Y13, Y5
-	VFMADD231PS  Y12, Y13, Y6
-	VBROADCASTSS (DI)(R13*4), Y13
-	VFMADD231PS  Y11, Y13, Y7
-	VFMADD231PS  Y12, Y13, Y8
-	VBROADCASTSS (CX)(R13*4), Y13
-	VFMADD231PS  Y11, Y13, Y9
-	VFMADD231PS  Y12, Y13, Y10
-	ADDQ         R8, R11
-	INCQ         R12
-	JNZ          step
-	MOVQ         c+0(FP), R11
-	ADDQ         R10, R11
-	VMOVUPS      Y1, (R11)
-	VMASKMOVPS   Y2, Y0, 32(R11)
-	ADDQ         R8, R11
-	VMOVUPS      Y3, (R11)
-	VMASKMOVPS   Y4, Y0, 32(R11)
-	ADDQ         R8, R11
-	VMOVUPS      Y5, (R11)
-	VMASKMOVPS   Y6, Y0, 32(R11)
-	ADDQ         R8, R11
-	VMOVUPS      Y7, (R11)
-	VMASKMOVPS   Y8, Y0, 32(R11)
-	ADDQ         R8, R11
-	VMOVUPS      Y9, (R11)
-	VMASKMOVPS   Y10, Y0, 32(R11)
-	ADDQ         R8, R11
-	ADDQ         $0x00000040, R10
-	CMPQ         R10, width+72(FP)
-	JLT          block
+	MOVL         (R13), R14
+	MOVL         4(R13), R15
+	VMOVUPS      (R12)(R15*4), Y13
+	VMOVUPS      (AX), Y14
+	VMASKMOVPS   32(R12)(R15*4), Y14, Y14
+	VBROADCASTSS (DI)(R14*4), Y12
+	VFMADD231PS  Y13, Y12, Y0
+	VFMADD231PS  Y14, Y12, Y1
+	VBROADCASTSS (R8)(R14*4), Y12
+	VFMADD231PS  Y13, Y12, Y2
+	VFMADD231PS  Y14, Y12, Y3
+	VBROADCASTSS (R9)(R14*4), Y12
+	VFMADD231PS  Y13, Y12, Y4
+	VFMADD231PS  Y14, Y12, Y5
+	VBROADCASTSS (R10)(R14*4), Y12
+	VFMADD231PS  Y13, Y12, Y6
+	VFMADD231PS  Y14, Y12, Y7
+	VBROADCASTSS (R11)(R14*4), Y12
+	VFMADD231PS  Y13, Y12, Y8
+	VFMADD231PS  Y14, Y12, Y9
+	VBROADCASTSS (SI)(R14*4), Y12
+	VFMADD231PS  Y13, Y12, Y10
+	VFMADD231PS  Y14, Y12, Y11
+	ADDQ         $0x08, R13
+
+test:
+	CMPQ       R13, BX
+	JNE        step
+	MOVQ       (CX), R12
+	ADDQ       DX, R12
+	VMOVUPS    Y0, (R12)
+	VMOVUPS    (AX), Y0
+	VMASKMOVPS Y1, Y0, 32(R12)
+	ADDQ       56(CX), R12
+	VMOVUPS    Y2, (R12)
+	VMOVUPS    (AX), Y0
+	VMASKMOVPS Y3, Y0, 32(R12)
+	ADDQ       56(CX), R12
+	VMOVUPS    Y4, (R12)
+	VMOVUPS    (AX), Y0
+	VMASKMOVPS Y5, Y0, 32(R12)
+	ADDQ       56(CX), R12
+	VMOVUPS    Y6, (R12)
+	VMOVUPS    (AX), Y0
+	VMASKMOVPS Y7, Y0, 32(R12)
+	ADDQ       56(CX), R12
+	VMOVUPS    Y8, (R12)
+	VMOVUPS    (AX), Y0
+	VMASKMOVPS Y9, Y0, 32(R12)
+	ADDQ       56(CX), R12
+	VMOVUPS    Y10, (R12)
+	VMOVUPS    (AX), Y0
+	VMASKMOVPS Y11, Y0, 32(R12)
+	ADDQ       56(CX), R12
+	ADDQ       $0x00000040, DX
+	CMPQ       DX, end+16(FP)
+	JLT        block
 	VZEROUPPER
 	RET
 
-// func tile5x2AVX2(c *float32, from *float32, a *float32, b *float32, rows *int32, lastCol *int32, k int, stride int, fromStride int, width int, ahead int, mask *int32)
-// Requires: AVX, FMA3, MMX+
-TEXT ·tile5x2AVX2(SB), NOSPLIT, $0-96
-	MOVQ    a+16(FP), AX
-	MOVQ    rows+32(FP), CX
-	MOVLQSX (CX), DX
-	LEAQ    (AX)(DX*4), DX
-	MOVLQSX 4(CX), BX
-	LEAQ    (AX)(BX*4), BX
-	MOVLQSX 8(CX), SI
-	LEAQ    (AX)(SI*4), SI
-	MOVLQSX 12(CX), DI
-	LEAQ    (AX)(DI*4), DI
-	MOVLQSX 16(CX), CX
-	LEAQ    (AX)(CX*4), CX
-	MOVQ    lastCol+40(FP), AX
-	MOVQ    stride+56(FP), R8
-	MOVQ    ahead+80(FP), R9
-	XORQ    R10, R10
+// func tile6x2AVX2(strip *byte, column int, end int, mask *int32)
+// Requires: AVX, FMA3
+TEXT ·tile6x2AVX2(SB), NOSPLIT, $0-32
+	MOVQ    strip+0(FP), AX
+	MOVQ    column+8(FP), CX
+	MOVQ    16(AX), DX
+	MOVQ    32(AX), BX
+	MOVLQSX (BX), SI
+	LEAQ    (DX)(SI*4), SI
+	MOVLQSX 4(BX), DI
+	LEAQ    (DX)(DI*4), DI
+	MOVLQSX 8(BX), R8
+	LEAQ    (DX)(R8*4), R8
+	MOVLQSX 12(BX), R9
+	LEAQ    (DX)(R9*4), R9
+	MOVLQSX 16(BX), R10
+	LEAQ    (DX)(R10*4), R10
+	MOVLQSX 20(BX), BX
+	LEAQ    (DX)(BX*4), BX
+	MOVQ    40(AX), DX
+	MOVQ    48(AX), R11
+	LEAQ    (DX)(R11*8), DX
 
 block:
-	MOVQ    from+8(FP), R11
-	ADDQ    R10, R11
+	MOVQ    8(AX), R11
+	ADDQ    CX, R11
 	VMOVUPS (R11), Y0
 	VMOVUPS 32(R11), Y1
-	ADDQ    fromStride+64(FP), R11
+	ADDQ    64(AX), R11
 	VMOVUPS (R11), Y2
 	VMOVUPS 32(R11), Y3
-	ADDQ    fromStride+64(FP), R11
+	ADDQ    64(AX), R11
 	VMOVUPS (R11), Y4
 	VMOVUPS 32(R11), Y5
-	ADDQ    fromStride+64(FP), R11
+	ADDQ    64(AX), R11
 	VMOVUPS (R11), Y6
 	VMOVUPS 32(R11), Y7
-	ADDQ    fromStride+64(FP), R11
+	ADDQ    64(AX), R11
 	VMOVUPS (R11), Y8
 	VMOVUPS 32(R11), Y9
-	ADDQ    fromStride+64(FP), R11
-	MOVQ    b+24(FP), R11
-	MOVQ    k+48(FP), R12
-	ADDQ    R10, R11
-	NEGQ    R12
+	ADDQ    64(AX), R11
+	VMOVUPS (R11), Y10
+	VMOVUPS 32(R11), Y11
+	ADDQ    64(AX), R11
+	MOVQ    24(AX), R11
+	MOVQ    40(AX), R12
+	ADDQ    CX, R11
+	JMP     test
 
 step:
-	MOVLQSX      4(AX)(R12*4), R13
-	VMOVUPS      (R11), Y10
-	VMOVUPS      32(R11), Y11
-	PREFETCHT0   (R11)(R9*1)
-	VBROADCASTSS (DX)(R13*4), Y12
-	VFMADD231PS  Y10, Y12, Y0
-	VFMADD231PS  Y11, Y12, Y1
-	VBROADCASTSS (BX)(R13*4), Y12
-	VFMADD231PS  Y10, Y12, Y2
-	VFMADD231PS  Y11, Y12, Y3
+	MOVL         (R12), R13
+	MOVL         4(R12), R14
+	VMOVUPS      (R11)(R14*4), Y13
+	VMOVUPS      32(R11)(R14*4), Y14
 	VBROADCASTSS (SI)(R13*4), Y12
-	VFMADD231PS  Y10, Y12, Y4
-	VFMADD231PS  Y11, Y12, Y5
+	VFMADD231PS  Y13, Y12, Y0
+	VFMADD231PS  Y14, Y12, Y1
 	VBROADCASTSS (DI)(R13*4), Y12
-	VFMADD231PS  Y10, Y12, Y6
-	VFMADD231PS  Y11, Y12, Y7
-	VBROADCASTSS (CX)(R13*4), Y12
-	VFMADD231PS  Y10, Y12, Y8
-	VFMADD231PS  Y11, Y12, Y9
-	ADDQ         R8, R11
-	INCQ         R12
-	JNZ          step
-	MOVQ         c+0(FP), R11
-	ADDQ         R10, R11
-	VMOVUPS      Y0, (R11)
-	VMOVUPS      Y1, 32(R11)
-	ADDQ         R8, R11
-	VMOVUPS      Y2, (R11)
-	VMOVUPS      Y3, 32(R11)
-	ADDQ         R8, R11
-	VMOVUPS      Y4, (R11)
-	VMOVUPS      Y5, 32(R11)
-	ADDQ         R8, R11
-	VMOVUPS      Y6, (R11)
-	VMOVUPS      Y7, 32(R11)
-	ADDQ         R8, R11
-	VMOVUPS      Y8, (R11)
-	VMOVUPS      Y9, 32(R11)
-	ADDQ         R8, R11
-	ADDQ         $0x00000040, R10
-	CMPQ         R10, width+72(FP)
-	JLT          block
-	VZEROUPPER
-	RET
+	VFMADD231PS  Y13, Y12, Y2
+	VFMADD231PS  Y14, Y12, Y3
+	VBROADCASTSS (R8)(R13*4), Y12
+	VFMADD231PS  Y13, Y12, Y4
+	VFMADD231PS  Y14, Y12, Y5
+	VBROADCASTSS (R9)(R13*4), Y12
+	VFMADD231PS  Y13, Y12, Y6
+	VFMADD231PS  Y14, Y12, Y7
+	VBROADCASTSS (R10)(R13*4), Y12
+	VFMADD231PS  Y13, Y12, Y8
+	VFMADD231PS  Y14, Y12, Y9
+	VBROADCASTSS (BX)(R13*4), Y12
+	VFMADD231PS  Y13, Y12, Y10
+	VFMADD231PS  Y14, Y12, Y11
+	ADDQ         $0x08, R12
 
-// func tile6x1AVX2Masked(c *float32, from *float32, a *float32, b *float32, rows *int32, lastCol *int32, k int, stride int, fromStride int, width int, ahead int, mask *int32)
-// Requires: AVX, FMA3, MMX+
-TEXT ·tile6x1AVX2Masked(SB), NOSPLIT, $0-96
-	MOVQ    mask+88(FP), AX
-	VMOVUPS (AX), Y0
-	MOVQ    a+16(FP), AX
-	MOVQ    rows+32(FP), CX
-	MOVLQSX (CX), DX
-	LEAQ    (AX)(DX*4), DX
-	MOVLQSX 4(CX), BX
-	LEAQ    (AX)(BX*4), BX
-	MOVLQSX 8(CX), SI
-	LEAQ    (AX)(SI*4), SI
-	MOVLQSX 12(CX), DI
-	LEAQ    (AX)(DI*4), DI
-	MOVLQSX 16(CX), R8
-	LEAQ    (AX)(R8*4), R8
-	MOVLQSX 20(CX), CX
-	LEAQ    (AX)(CX*4), CX
-	MOVQ    lastCol+40(FP), AX
-	MOVQ    stride+56(FP), R9
-	MOVQ    ahead+80(FP), R10
-	XORQ    R11, R11
-
-block:
-	MOVQ       from+8(FP), R12
-	ADDQ       R11, R12
-	VMASKMOVPS (R12), Y0, Y1
-	ADDQ       fromStride+64(FP), R12
-	VMASKMOVPS (R12), Y0, Y2
-	ADDQ       fromStride+64(FP), R12
-	VMASKMOVPS (R12), Y0, Y3
-	ADDQ       fromStride+64(FP), R12
-	VMASKMOVPS (R12), Y0, Y4
-	ADDQ       fromStride+64(FP), R12
-	VMASKMOVPS (R12), Y0, Y5
-	ADDQ       fromStride+64(FP), R12
-	VMASKMOVPS (R12), Y0, Y6
-	ADDQ       fromStride+64(FP), R12
-	MOVQ       b+24(FP), R12
-	MOVQ       k+48(FP), R13
-	ADDQ       R11, R12
-	NEGQ       R13
-
-step:
-	MOVLQSX      4(AX)(R13*4), R14
-	VMASKMOVPS   (R12), Y0, Y7
-	PREFETCHT0   (R12)(R10*1)
-	VBROADCASTSS (DX)(R14*4), Y8
-	VFMADD231PS  Y7, Y8, Y1
-	VBROADCASTSS (BX)(R14*4), Y8
-	VFMADD231PS  Y7, Y8, Y2
-	VBROADCASTSS (SI)(R14*4), Y8
-	VFMADD231PS  Y7, Y8, Y3
-	VBROADCASTSS (DI)(R14*4), Y8
-	VFMADD231PS  Y7, Y8, Y4
-	VBROADCASTSS (R8)(R14*4), Y8
-	VFMADD231PS  Y7, Y8, Y5
-	VBROADCASTSS (CX)(R14*4), Y8
-	VFMADD231PS  Y7, Y8, Y6
-	ADDQ         R9, R12
-	INCQ         R13
-	JNZ          step
-	MOVQ         c+0(FP), R12
-	ADDQ         R11, R12
-	VMASKMOVPS   Y1, Y0, (R12)
-	ADDQ         R9, R12
-	VMASKMOVPS   Y2, Y0, (R12)
-	ADDQ         R9, R12
-	VMASKMOVPS   Y3, Y0, (R12)
-	ADDQ         R9, R12
-	VMASKMOVPS   Y4, Y0, (R12)
-	ADDQ         R9, R12
-	VMASKMOVPS   Y5, Y0, (R12)
-	ADDQ         R9, R12
-	VMASKMOVPS   Y6, Y0, (R12)
-	ADDQ         R9, R12
-	ADDQ         $0x00000020, R11
-	CMPQ         R11, width+72(FP)
-	JLT          block
-	VZEROUPPER
-	RET
-
-// func tile6x1AVX2(c *float32, from *float32, a *float32, b *float32, rows *int32, lastCol *int32, k int, stride int, fromStride int, width int, ahead int, mask *int32)
-// Requires: AVX, FMA3, MMX+
-TEXT ·tile6x1AVX2(SB), NOSPLIT, $0-96
-	MOVQ    a+16(FP), AX
-	MOVQ    rows+32(FP), CX
-	MOVLQSX (CX), DX
-	LEAQ    (AX)(DX*4), DX
-	MOVLQSX 4(CX), BX
-	LEAQ    (AX)(BX*4), BX
-	MOVLQSX 8(CX), SI
-	LEAQ    (AX)(SI*4), SI
-	MOVLQSX 12(CX), DI
-	LEAQ    (AX)(DI*4), DI
-	MOVLQSX 16(CX), R8
-	LEAQ    (AX)(R8*4), R8
-	MOVLQSX 20(CX), CX
-	LEAQ    (AX)(CX*4), CX
-	MOVQ    lastCol+40(FP), AX
-	MOVQ    stride+56(FP), R9
-	MOVQ    ahead+80(FP), R10
-	XORQ    R11, R11
-
-block:
-	MOVQ    from+8(FP), R12
-	ADDQ    R11, R12
-	VMOVUPS (R12), Y0
-	ADDQ    fromStride+64(FP), R12
-	VMOVUPS (R12), Y1
-	ADDQ    fromStride+64(FP), R12
-	VMOVUPS (R12), Y2
-	ADDQ    fromStride+64(FP), R12
-	VMOVUPS (R12), Y3
-	ADDQ    fromStride+64(FP), R12
-	VMOVUPS (R12), Y4
-	ADDQ    fromStride+64(FP), R12
-	VMOVUPS (R12), Y5
-	ADDQ    fromStride+64(FP), R12
-	MOVQ    b+24(FP), R12
-	MOVQ    k+48(FP), R13
-	ADDQ    R11, R12
-	NEGQ    R13
-
-step:
-	MOVLQSX      4(AX)(R13*4), R14
-	VMOVUPS      (R12), Y6
-	PREFETCHT0   (R12)(R10*1)
-	VBROADCASTSS (DX)(R14*4), Y7
-	VFMADD231PS  Y6, Y7, Y0
-	VBROADCASTSS (BX)(R14*4), Y7
-	VFMADD231PS  Y6, Y7, Y1
-	VBROADCASTSS (SI)(R14*4), Y7
-	VFMADD231PS  Y6, Y7, Y2
-	VBROADCASTSS (DI)(R14*4), Y7
-	VFMADD231PS  Y6, Y7, Y3
-	VBROADCASTSS (R8)(R14*4), Y7
-	VFMADD231PS  Y6, Y7, Y4
-	VBROADCASTSS (CX)(R14*4), Y7
-	VFMADD231PS  Y6, Y7, Y5
-	ADDQ         R9, R12
-	INCQ         R13
-	JNZ          step
-	MOVQ         c+0(FP), R12
-	ADDQ         R11, R12
-	VMOVUPS      Y0, (R12)
-	ADDQ         R9, R12
-	VMOVUPS      Y1, (R12)
-	ADDQ         R9, R12
-	VMOVUPS      Y2, (R12)
-	ADDQ         R9, R12
-	VMOVUPS      Y3, (R12)
-	ADDQ         R9, R12
-	VMOVUPS      Y4, (R12)
-	ADDQ         R9, R12
-	VMOVUPS      Y5, (R12)
-	ADDQ         R9, R12
-	ADDQ         $0x00000020, R11
-	CMPQ         R11, width+72(FP)
-	JLT          block
-	VZEROUPPER
-	RET
-
-// func tile6x2AVX2Masked(c *float32, from *float32, a *float32, b *float32, rows *int32, lastCol *int32, k int, stride int, fromStride int, width int, ahead int, mask *int32)
-// Requires: AVX, FMA3, MMX+
-TEXT ·tile6x2AVX2Masked(SB), NOSPLIT, $0-96
-	MOVQ    mask+88(FP), AX
-	VMOVUPS (AX), Y0
-	MOVQ    a+16(FP), AX
-	MOVQ    rows+32(FP), CX
-	MOVLQSX (CX), DX
-	LEAQ    (AX)(DX*4), DX
-	MOVLQSX 4(CX), BX
-	LEAQ    (AX)(BX*4), BX
-	MOVLQSX 8(CX), SI
-	LEAQ    (AX)(SI*4), SI
-	MOVLQSX 12(CX), DI
-	LEAQ    (AX)(DI*4), DI
-	MOVLQSX 16(CX), R8
-	LEAQ    (AX)(R8*4), R8
-	MOVLQSX 20(CX), CX
-	LEAQ    (AX)(CX*4), CX
-	MOVQ    lastCol+40(FP), AX
-	MOVQ    stride+56(FP), R9
-	MOVQ    ahead+80(FP), R10
-	XORQ    R11, R11
-
-block:
-	MOVQ       from+8(FP), R12
-	ADDQ       R11, R12
-	VMOVUPS    (R12), Y1
-	VMASKMOVPS 32(R12), Y0, Y2
-	ADDQ       fromStride+64(FP), R12
-	VMOVUPS    (R12), Y3
-	VMASKMOVPS 32(R12), Y0, Y4
-	ADDQ       fromStride+64(FP), R12
-	VMOVUPS    (R12), Y5
-	VMASKMOVPS 32(R12), Y0, Y6
-	ADDQ       fromStride+64(FP), R12
-	VMOVUPS    (R12), Y7
-	VMASKMOVPS 32(R12), Y0, Y8
-	ADDQ       fromStride+64(FP), R12
-	VMOVUPS    (R12), Y9
-	VMASKMOVPS 32(R12), Y0, Y10
-	ADDQ       fromStride+64(FP), R12
-	VMOVUPS    (R12), Y11
-	VMASKMOVPS 32(R12), Y0, Y12
-	ADDQ       fromStride+64(FP), R12
-	MOVQ       b+24(FP), R12
-	MOVQ       k+48(FP), R13
-	ADDQ       R11, R12
-	NEGQ       R13
-
-step:
-	MOVLQSX      4(AX)(R13*4), R14
-	VMOVUPS      (R12), Y13
-	VMASKMOVPS   32(R12), Y0, Y14
-	PREFETCHT0   (R12)(R10*1)
-	VBROADCASTSS (DX)(R14*4), Y15
-	VFMADD231PS  Y13, Y15, Y1
-	VFMADD231PS  Y14, Y15, Y2
-	VBROADCASTSS (BX)(R14*4), Y15
-	VFMADD231PS  Y13, Y15, Y3
-	VFMADD231PS  Y14, Y15, Y4
-	VBROADCASTSS (SI)(R14*4), Y15
-	VFMADD231PS  Y13, Y15, Y5
-	VFMADD231PS  Y14, Y15, Y6
-	VBROADCASTSS (DI)(R14*4), Y15
-	VFMADD231PS  Y13, Y15, Y7
-	VFMADD231PS  Y14, Y15, Y8
-	VBROADCASTSS (R8)(R14*4), Y15
-	VFMADD231PS  Y13, Y15, Y9
-	VFMADD231PS  Y14, Y15, Y10
-	VBROADCASTSS (CX)(R14*4), Y15
-	VFMADD231PS  Y13, Y15, Y11
-	VFMADD231PS  Y14, Y15, Y12
-	ADDQ         R9, R12
-	INCQ         R13
-	JNZ          step
-	MOVQ         c+0(FP), R12
-	ADDQ         R11, R12
-	VMOVUPS      Y1, (R12)
-	VMASKMOVPS   Y2, Y0, 32(R12)
-	ADDQ         R9, R12
-	VMOVUPS      Y3, (R12)
-	VMASKMOVPS   Y4, Y0, 32(R12)
-	ADDQ         R9, R12
-	VMOVUPS      Y5, (R12)
-	VMASKMOVPS   Y6, Y0, 32(R12)
-	ADDQ         R9, R12
-	VMOVUPS      Y7, (R12)
-	VMASKMOVPS   Y8, Y0, 32(R12)
-	ADDQ         R9, R12
-	VMOVUPS      Y9, (R12)
-	VMASKMOVPS   Y10, Y0, 32(R12)
-	ADDQ         R9, R12
-	VMOVUPS      Y11, (R12)
-	VMASKMOVPS   Y12, Y0, 32(R12)
-	ADDQ         R9, R12
-	ADDQ         $0x00000040, R11
-	CMPQ         R11, width+72(FP)
-	JLT          block
-	VZEROUPPER
-	RET
-
-// func tile6x2AVX2(c *float32, from *float32, a *float32, b *float32, rows *int32, lastCol *int32, k int, stride int, fromStride int, width int, ahead int, mask *int32)
-// Requires: AVX, FMA3, MMX+
-TEXT ·tile6x2AVX2(SB), NOSPLIT, $0-96
-	MOVQ    a+16(FP), AX
-	MOVQ    rows+32(FP), CX
-	MOVLQSX (CX), DX
-	LEAQ    (AX)(DX*4), DX
-	MOVLQSX 4(CX), BX
-	LEAQ    (AX)(BX*4), BX
-	MOVLQSX 8(CX), SI
-	LEAQ    (AX)(SI*4), SI
-	MOVLQSX 12(CX), DI
-	LEAQ    (AX)(DI*4), DI
-	MOVLQSX 16(CX), R8
-	LEAQ    (AX)(R8*4), R8
-	MOVLQSX 20(CX), CX
-	LEAQ    (AX)(CX*4), CX
-	MOVQ    lastCol+40(FP), AX
-	MOVQ    stride+56(FP), R9
-	MOVQ    ahead+80(FP), R10
-	XORQ    R11, R11
-
-block:
-	MOVQ    from+8(FP), R12
-	ADDQ    R11, R12
-	VMOVUPS (R12), Y0
-	VMOVUPS 32(R12), Y1
-	ADDQ    fromStride+64(FP), R12
-	VMOVUPS (R12), Y2
-	VMOVUPS 32(R12), Y3
-	ADDQ    fromStride+64(FP), R12
-	VMOVUPS (R12), Y4
-	VMOVUPS 32(R12), Y5
-	ADDQ    fromStride+64(FP), R12
-	VMOVUPS (R12), Y6
-	VMOVUPS 32(R12), Y7
-	ADDQ    fromStride+64(FP), R12
-	VMOVUPS (R12), Y8
-	VMOVUPS 32(R12), Y9
-	ADDQ    fromStride+64(FP), R12
-	VMOVUPS (R12), Y10
-	VMOVUPS 32(R12), Y11
-	ADDQ    fromStride+64(FP), R12
-	MOVQ    b+24(FP), R12
-	MOVQ    k+48(FP), R13
-	ADDQ    R11, R12
-	NEGQ    R13
-
-step:
-	MOVLQSX      4(AX)(R13*4), R14
-	VMOVUPS      (R12), Y12
-	VMOVUPS      32(R12), Y13
-	PREFETCHT0   (R12)(R10*1)
-	VBROADCASTSS (DX)(R14*4), Y14
-	VFMADD231PS  Y12, Y14, Y0
-	VFMADD231PS  Y13, Y14, Y1
-	VBROADCASTSS (BX)(R14*4), Y14
-	VFMADD231PS  Y12, Y14, Y2
-	VFMADD231PS  Y13, Y14, Y3
-	VBROADCASTSS (SI)(R14*4), Y14
-	VFMADD231PS  Y12, Y14, Y4
-	VFMADD231PS  Y13, Y14, Y5
-	VBROADCASTSS (DI)(R14*4), Y14
-	VFMADD231PS  Y12, Y14, Y6
-	VFMADD231PS  Y13, Y14, Y7
-	VBROADCASTSS (R8)(R14*4), Y14
-	VFMADD231PS  Y12, Y14, Y8
-	VFMADD231PS  Y13, Y14, Y9
-	VBROADCASTSS (CX)(R14*4), Y14
-	VFMADD231PS  Y12, Y14, Y10
-	VFMADD231PS  Y13, Y14, Y11
-	ADDQ         R9, R12
-	INCQ         R13
-	JNZ          step
-	MOVQ         c+0(FP), R12
-	ADDQ         R11, R12
-	VMOVUPS      Y0, (R12)
-	VMOVUPS      Y1, 32(R12)
-	ADDQ         R9, R12
-	VMOVUPS      Y2, (R12)
-	VMOVUPS      Y3, 32(R12)
-	ADDQ         R9, R12
-	VMOVUPS      Y4, (R12)
-	VMOVUPS      Y5, 32(R12)
-	ADDQ         R9, R12
-	VMOVUPS      Y6, (R12)
-	VMOVUPS      Y7, 32(R12)
-	ADDQ         R9, R12
-	VMOVUPS      Y8, (R12)
-	VMOVUPS      Y9, 32(R12)
-	ADDQ         R9, R12
-	VMOVUPS      Y10, (R12)
-	VMOVUPS      Y11, 32(R12)
-	ADDQ         R9, R12
-	ADDQ         $0x00000040, R11
-	CMPQ         R11, width+72(FP)
-	JLT          block
+test:
+	CMPQ    R12, DX
+	JNE     step
+	MOVQ    (AX), R11
+	ADDQ    CX, R11
+	VMOVUPS Y0, (R11)
+	VMOVUPS Y1, 32(R11)
+	ADDQ    56(AX), R11
+	VMOVUPS Y2, (R11)
+	VMOVUPS Y3, 32(R11)
+	ADDQ    56(AX), R11
+	VMOVUPS Y4, (R11)
+	VMOVUPS Y5, 32(R11)
+	ADDQ    56(AX), R11
+	VMOVUPS Y6, (R11)
+	VMOVUPS Y7, 32(R11)
+	ADDQ    56(AX), R11
+	VMOVUPS Y8, (R11)
+	VMOVUPS Y9, 32(R11)
+	ADDQ    56(AX), R11
+	VMOVUPS Y10, (R11)
+	VMOVUPS Y11, 32(R11)
+	ADDQ    56(AX), R11
+	ADDQ    $0x00000040, CX
+	CMPQ    CX, end+16(FP)
+	JLT     block
 	VZEROUPPER
 	RET
 
@@ -2162,1989 +3883,2232 @@ test:
 	VZEROUPPER
 	RET
 
-// func tile1x1AVX512Masked(c *float32, from *float32, a *float32, b *float32, rows *int32, lastCol *int32, k int, stride int, fromStride int, width int, ahead int, mask *int32)
-// Requires: AVX, AVX512DQ, AVX512F, MMX+
-TEXT ·tile1x1AVX512Masked(SB), NOSPLIT, $0-96
-	MOVQ     mask+88(FP), AX
-	VMOVUPS  (AX), Z0
-	VPMOVD2M Z0, K1
-	MOVQ     a+16(FP), AX
-	MOVQ     rows+32(FP), CX
-	MOVLQSX  (CX), CX
-	LEAQ     (AX)(CX*4), CX
-	MOVQ     lastCol+40(FP), AX
-	MOVQ     stride+56(FP), DX
-	MOVQ     ahead+80(FP), BX
-	XORQ     SI, SI
-
-block:
-	MOVQ      from+8(FP), DI
-	ADDQ      SI, DI
-	VMOVUPS.Z (DI), K1, Z0
-	ADDQ      fromStride+64(FP), DI
-	MOVQ      b+24(FP), DI
-	MOVQ      k+48(FP), R8
-	ADDQ      SI, DI
-	NEGQ      R8
+// func sift1AVX512(strip *byte, all *byte, count int)
+TEXT ·sift1AVX512(SB), NOSPLIT, $0-24
+	MOVQ    strip+0(FP), AX
+	MOVQ    16(AX), CX
+	MOVQ    32(AX), DX
+	MOVLQSX (DX), DX
+	LEAQ    (CX)(DX*4), DX
+	MOVQ    40(AX), CX
+	MOVQ    all+8(FP), SI
+	MOVQ    count+16(FP), DI
+	LEAQ    (SI)(DI*8), DI
+	XORQ    BX, BX
 
 step:
-	MOVLQSX      4(AX)(R8*4), R9
-	VMOVUPS.Z    (DI), K1, Z1
-	PREFETCHT0   (DI)(BX*1)
-	VBROADCASTSS (CX)(R9*4), Z2
-	VFMADD231PS  Z1, Z2, Z0
-	ADDQ         DX, DI
-	INCQ         R8
-	JNZ          step
-	MOVQ         c+0(FP), DI
-	ADDQ         SI, DI
-	VMOVUPS      Z0, K1, (DI)
-	ADDQ         DX, DI
-	ADDQ         $0x00000040, SI
-	CMPQ         SI, width+72(FP)
-	JLT          block
+	MOVQ (SI), R8
+	MOVQ R8, (CX)(BX*8)
+	MOVL (SI), R8
+	MOVL (DX)(R8*4), R8
+	ADDL R8, R8
+	NEGL R8
+	ADCQ $0x00, BX
+	ADDQ $0x08, SI
+	CMPQ SI, DI
+	JNE  step
+	MOVQ BX, 48(AX)
+	RET
+
+// func tile1x1AVX512Masked(strip *byte, column int, end int, mask *int32)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·tile1x1AVX512Masked(SB), NOSPLIT, $0-32
+	MOVQ     mask+24(FP), AX
+	VMOVUPS  (AX), Z0
+	VPMOVD2M Z0, K1
+	MOVQ     strip+0(FP), AX
+	MOVQ     column+8(FP), CX
+	MOVQ     16(AX), DX
+	MOVQ     32(AX), BX
+	MOVLQSX  (BX), BX
+	LEAQ     (DX)(BX*4), BX
+	MOVQ     40(AX), DX
+	MOVQ     48(AX), SI
+	LEAQ     (DX)(SI*8), DX
+
+block:
+	MOVQ      8(AX), SI
+	ADDQ      CX, SI
+	VMOVUPS.Z (SI), K1, Z0
+	ADDQ      64(AX), SI
+	MOVQ      24(AX), SI
+	MOVQ      40(AX), DI
+	ADDQ      CX, SI
+	JMP       test
+
+step:
+	MOVL         (DI), R8
+	MOVL         4(DI), R9
+	VMOVUPS.Z    (SI)(R9*4), K1, Z2
+	VBROADCASTSS (BX)(R8*4), Z1
+	VFMADD231PS  Z2, Z1, Z0
+	ADDQ         $0x08, DI
+
+test:
+	CMPQ    DI, DX
+	JNE     step
+	MOVQ    (AX), SI
+	ADDQ    CX, SI
+	VMOVUPS Z0, K1, (SI)
+	ADDQ    56(AX), SI
+	ADDQ    $0x00000040, CX
+	CMPQ    CX, end+16(FP)
+	JLT     block
 	VZEROUPPER
 	RET
 
-// func tile1x2AVX512Masked(c *float32, from *float32, a *float32, b *float32, rows *int32, lastCol *int32, k int, stride int, fromStride int, width int, ahead int, mask *int32)
-// Requires: AVX, AVX512DQ, AVX512F, MMX+
-TEXT ·tile1x2AVX512Masked(SB), NOSPLIT, $0-96
-	MOVQ     mask+88(FP), AX
+// func tile1x2AVX512Masked(strip *byte, column int, end int, mask *int32)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·tile1x2AVX512Masked(SB), NOSPLIT, $0-32
+	MOVQ     mask+24(FP), AX
 	VMOVUPS  (AX), Z0
 	VPMOVD2M Z0, K1
-	MOVQ     a+16(FP), AX
-	MOVQ     rows+32(FP), CX
-	MOVLQSX  (CX), CX
-	LEAQ     (AX)(CX*4), CX
-	MOVQ     lastCol+40(FP), AX
-	MOVQ     stride+56(FP), DX
-	MOVQ     ahead+80(FP), BX
-	XORQ     SI, SI
+	MOVQ     strip+0(FP), AX
+	MOVQ     column+8(FP), CX
+	MOVQ     16(AX), DX
+	MOVQ     32(AX), BX
+	MOVLQSX  (BX), BX
+	LEAQ     (DX)(BX*4), BX
+	MOVQ     40(AX), DX
+	MOVQ     48(AX), SI
+	LEAQ     (DX)(SI*8), DX
 
 block:
-	MOVQ      from+8(FP), DI
-	ADDQ      SI, DI
+	MOVQ      8(AX), SI
+	ADDQ      CX, SI
+	VMOVUPS   (SI), Z0
+	VMOVUPS.Z 64(SI), K1, Z1
+	ADDQ      64(AX), SI
+	MOVQ      24(AX), SI
+	MOVQ      40(AX), DI
+	ADDQ      CX, SI
+	JMP       test
+
+step:
+	MOVL         (DI), R8
+	MOVL         4(DI), R9
+	VBROADCASTSS (BX)(R8*4), Z2
+	VMOVUPS      (SI)(R9*4), Z3
+	VFMADD231PS  Z3, Z2, Z0
+	VMOVUPS.Z    64(SI)(R9*4), K1, Z3
+	VFMADD231PS  Z3, Z2, Z1
+	ADDQ         $0x08, DI
+
+test:
+	CMPQ    DI, DX
+	JNE     step
+	MOVQ    (AX), SI
+	ADDQ    CX, SI
+	VMOVUPS Z0, (SI)
+	VMOVUPS Z1, K1, 64(SI)
+	ADDQ    56(AX), SI
+	ADDQ    $0x00000080, CX
+	CMPQ    CX, end+16(FP)
+	JLT     block
+	VZEROUPPER
+	RET
+
+// func tile1x3AVX512Masked(strip *byte, column int, end int, mask *int32)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·tile1x3AVX512Masked(SB), NOSPLIT, $0-32
+	MOVQ     mask+24(FP), AX
+	VMOVUPS  (AX), Z0
+	VPMOVD2M Z0, K1
+	MOVQ     strip+0(FP), AX
+	MOVQ     column+8(FP), CX
+	MOVQ     16(AX), DX
+	MOVQ     32(AX), BX
+	MOVLQSX  (BX), BX
+	LEAQ     (DX)(BX*4), BX
+	MOVQ     40(AX), DX
+	MOVQ     48(AX), SI
+	LEAQ     (DX)(SI*8), DX
+
+block:
+	MOVQ      8(AX), SI
+	ADDQ      CX, SI
+	VMOVUPS   (SI), Z0
+	VMOVUPS   64(SI), Z1
+	VMOVUPS.Z 128(SI), K1, Z2
+	ADDQ      64(AX), SI
+	MOVQ      24(AX), SI
+	MOVQ      40(AX), DI
+	ADDQ      CX, SI
+	JMP       test
+
+step:
+	MOVL         (DI), R8
+	MOVL         4(DI), R9
+	VBROADCASTSS (BX)(R8*4), Z3
+	VMOVUPS      (SI)(R9*4), Z4
+	VFMADD231PS  Z4, Z3, Z0
+	VMOVUPS      64(SI)(R9*4), Z4
+	VFMADD231PS  Z4, Z3, Z1
+	VMOVUPS.Z    128(SI)(R9*4), K1, Z4
+	VFMADD231PS  Z4, Z3, Z2
+	ADDQ         $0x08, DI
+
+test:
+	CMPQ    DI, DX
+	JNE     step
+	MOVQ    (AX), SI
+	ADDQ    CX, SI
+	VMOVUPS Z0, (SI)
+	VMOVUPS Z1, 64(SI)
+	VMOVUPS Z2, K1, 128(SI)
+	ADDQ    56(AX), SI
+	ADDQ    $0x000000c0, CX
+	CMPQ    CX, end+16(FP)
+	JLT     block
+	VZEROUPPER
+	RET
+
+// func tile1x4AVX512Masked(strip *byte, column int, end int, mask *int32)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·tile1x4AVX512Masked(SB), NOSPLIT, $0-32
+	MOVQ     mask+24(FP), AX
+	VMOVUPS  (AX), Z0
+	VPMOVD2M Z0, K1
+	MOVQ     strip+0(FP), AX
+	MOVQ     column+8(FP), CX
+	MOVQ     16(AX), DX
+	MOVQ     32(AX), BX
+	MOVLQSX  (BX), BX
+	LEAQ     (DX)(BX*4), BX
+	MOVQ     40(AX), DX
+	MOVQ     48(AX), SI
+	LEAQ     (DX)(SI*8), DX
+
+block:
+	MOVQ      8(AX), SI
+	ADDQ      CX, SI
+	VMOVUPS   (SI), Z0
+	VMOVUPS   64(SI), Z1
+	VMOVUPS   128(SI), Z2
+	VMOVUPS.Z 192(SI), K1, Z3
+	ADDQ      64(AX), SI
+	MOVQ      24(AX), SI
+	MOVQ      40(AX), DI
+	ADDQ      CX, SI
+	JMP       test
+
+step:
+	MOVL         (DI), R8
+	MOVL         4(DI), R9
+	VBROADCASTSS (BX)(R8*4), Z4
+	VMOVUPS      (SI)(R9*4), Z5
+	VFMADD231PS  Z5, Z4, Z0
+	VMOVUPS      64(SI)(R9*4), Z5
+	VFMADD231PS  Z5, Z4, Z1
+	VMOVUPS      128(SI)(R9*4), Z5
+	VFMADD231PS  Z5, Z4, Z2
+	VMOVUPS.Z    192(SI)(R9*4), K1, Z5
+	VFMADD231PS  Z5, Z4, Z3
+	ADDQ         $0x08, DI
+
+test:
+	CMPQ    DI, DX
+	JNE     step
+	MOVQ    (AX), SI
+	ADDQ    CX, SI
+	VMOVUPS Z0, (SI)
+	VMOVUPS Z1, 64(SI)
+	VMOVUPS Z2, 128(SI)
+	VMOVUPS Z3, K1, 192(SI)
+	ADDQ    56(AX), SI
+	ADDQ    $0x00000100, CX
+	CMPQ    CX, end+16(FP)
+	JLT     block
+	VZEROUPPER
+	RET
+
+// func sift2AVX512(strip *byte, all *byte, count int)
+TEXT ·sift2AVX512(SB), NOSPLIT, $0-24
+	MOVQ    strip+0(FP), AX
+	MOVQ    16(AX), CX
+	MOVQ    32(AX), DX
+	MOVLQSX (DX), BX
+	LEAQ    (CX)(BX*4), BX
+	MOVLQSX 4(DX), DX
+	LEAQ    (CX)(DX*4), DX
+	MOVQ    40(AX), CX
+	MOVQ    all+8(FP), DI
+	MOVQ    count+16(FP), R8
+	LEAQ    (DI)(R8*8), R8
+	XORQ    SI, SI
+
+step:
+	MOVQ (DI), R9
+	MOVQ R9, (CX)(SI*8)
+	MOVL (DI), R10
+	MOVL (BX)(R10*4), R9
+	ORL  (DX)(R10*4), R9
+	ADDL R9, R9
+	NEGL R9
+	ADCQ $0x00, SI
+	ADDQ $0x08, DI
+	CMPQ DI, R8
+	JNE  step
+	MOVQ SI, 48(AX)
+	RET
+
+// func tile2x1AVX512Masked(strip *byte, column int, end int, mask *int32)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·tile2x1AVX512Masked(SB), NOSPLIT, $0-32
+	MOVQ     mask+24(FP), AX
+	VMOVUPS  (AX), Z0
+	VPMOVD2M Z0, K1
+	MOVQ     strip+0(FP), AX
+	MOVQ     column+8(FP), CX
+	MOVQ     16(AX), DX
+	MOVQ     32(AX), BX
+	MOVLQSX  (BX), SI
+	LEAQ     (DX)(SI*4), SI
+	MOVLQSX  4(BX), BX
+	LEAQ     (DX)(BX*4), BX
+	MOVQ     40(AX), DX
+	MOVQ     48(AX), DI
+	LEAQ     (DX)(DI*8), DX
+
+block:
+	MOVQ      8(AX), DI
+	ADDQ      CX, DI
+	VMOVUPS.Z (DI), K1, Z0
+	ADDQ      64(AX), DI
+	VMOVUPS.Z (DI), K1, Z1
+	ADDQ      64(AX), DI
+	MOVQ      24(AX), DI
+	MOVQ      40(AX), R8
+	ADDQ      CX, DI
+	JMP       test
+
+step:
+	MOVL         (R8), R9
+	MOVL         4(R8), R10
+	VMOVUPS.Z    (DI)(R10*4), K1, Z3
+	VBROADCASTSS (SI)(R9*4), Z2
+	VFMADD231PS  Z3, Z2, Z0
+	VBROADCASTSS (BX)(R9*4), Z2
+	VFMADD231PS  Z3, Z2, Z1
+	ADDQ         $0x08, R8
+
+test:
+	CMPQ    R8, DX
+	JNE     step
+	MOVQ    (AX), DI
+	ADDQ    CX, DI
+	VMOVUPS Z0, K1, (DI)
+	ADDQ    56(AX), DI
+	VMOVUPS Z1, K1, (DI)
+	ADDQ    56(AX), DI
+	ADDQ    $0x00000040, CX
+	CMPQ    CX, end+16(FP)
+	JLT     block
+	VZEROUPPER
+	RET
+
+// func tile2x2AVX512Masked(strip *byte, column int, end int, mask *int32)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·tile2x2AVX512Masked(SB), NOSPLIT, $0-32
+	MOVQ     mask+24(FP), AX
+	VMOVUPS  (AX), Z0
+	VPMOVD2M Z0, K1
+	MOVQ     strip+0(FP), AX
+	MOVQ     column+8(FP), CX
+	MOVQ     16(AX), DX
+	MOVQ     32(AX), BX
+	MOVLQSX  (BX), SI
+	LEAQ     (DX)(SI*4), SI
+	MOVLQSX  4(BX), BX
+	LEAQ     (DX)(BX*4), BX
+	MOVQ     40(AX), DX
+	MOVQ     48(AX), DI
+	LEAQ     (DX)(DI*8), DX
+
+block:
+	MOVQ      8(AX), DI
+	ADDQ      CX, DI
 	VMOVUPS   (DI), Z0
 	VMOVUPS.Z 64(DI), K1, Z1
-	ADDQ      fromStride+64(FP), DI
-	MOVQ      b+24(FP), DI
-	MOVQ      k+48(FP), R8
-	ADDQ      SI, DI
-	NEGQ      R8
+	ADDQ      64(AX), DI
+	VMOVUPS   (DI), Z2
+	VMOVUPS.Z 64(DI), K1, Z3
+	ADDQ      64(AX), DI
+	MOVQ      24(AX), DI
+	MOVQ      40(AX), R8
+	ADDQ      CX, DI
+	JMP       test
 
 step:
-	MOVLQSX      4(AX)(R8*4), R9
-	VMOVUPS      (DI), Z2
-	VMOVUPS.Z    64(DI), K1, Z3
-	PREFETCHT0   (DI)(BX*1)
-	PREFETCHT0   64(DI)(BX*1)
-	VBROADCASTSS (CX)(R9*4), Z4
-	VFMADD231PS  Z2, Z4, Z0
-	VFMADD231PS  Z3, Z4, Z1
-	ADDQ         DX, DI
-	INCQ         R8
-	JNZ          step
-	MOVQ         c+0(FP), DI
-	ADDQ         SI, DI
-	VMOVUPS      Z0, (DI)
-	VMOVUPS      Z1, K1, 64(DI)
-	ADDQ         DX, DI
-	ADDQ         $0x00000080, SI
-	CMPQ         SI, width+72(FP)
-	JLT          block
+	MOVL         (R8), R9
+	MOVL         4(R8), R10
+	VMOVUPS      (DI)(R10*4), Z5
+	VMOVUPS.Z    64(DI)(R10*4), K1, Z6
+	VBROADCASTSS (SI)(R9*4), Z4
+	VFMADD231PS  Z5, Z4, Z0
+	VFMADD231PS  Z6, Z4, Z1
+	VBROADCASTSS (BX)(R9*4), Z4
+	VFMADD231PS  Z5, Z4, Z2
+	VFMADD231PS  Z6, Z4, Z3
+	ADDQ         $0x08, R8
+
+test:
+	CMPQ    R8, DX
+	JNE     step
+	MOVQ    (AX), DI
+	ADDQ    CX, DI
+	VMOVUPS Z0, (DI)
+	VMOVUPS Z1, K1, 64(DI)
+	ADDQ    56(AX), DI
+	VMOVUPS Z2, (DI)
+	VMOVUPS Z3, K1, 64(DI)
+	ADDQ    56(AX), DI
+	ADDQ    $0x00000080, CX
+	CMPQ    CX, end+16(FP)
+	JLT     block
 	VZEROUPPER
 	RET
 
-// func tile1x3AVX512Masked(c *float32, from *float32, a *float32, b *float32, rows *int32, lastCol *int32, k int, stride int, fromStride int, width int, ahead int, mask *int32)
-// Requires: AVX, AVX512DQ, AVX512F, MMX+
-TEXT ·tile1x3AVX512Masked(SB), NOSPLIT, $0-96
-	MOVQ     mask+88(FP), AX
+// func tile2x3AVX512Masked(strip *byte, column int, end int, mask *int32)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·tile2x3AVX512Masked(SB), NOSPLIT, $0-32
+	MOVQ     mask+24(FP), AX
 	VMOVUPS  (AX), Z0
 	VPMOVD2M Z0, K1
-	MOVQ     a+16(FP), AX
-	MOVQ     rows+32(FP), CX
-	MOVLQSX  (CX), CX
-	LEAQ     (AX)(CX*4), CX
-	MOVQ     lastCol+40(FP), AX
-	MOVQ     stride+56(FP), DX
-	MOVQ     ahead+80(FP), BX
-	XORQ     SI, SI
+	MOVQ     strip+0(FP), AX
+	MOVQ     column+8(FP), CX
+	MOVQ     16(AX), DX
+	MOVQ     32(AX), BX
+	MOVLQSX  (BX), SI
+	LEAQ     (DX)(SI*4), SI
+	MOVLQSX  4(BX), BX
+	LEAQ     (DX)(BX*4), BX
+	MOVQ     40(AX), DX
+	MOVQ     48(AX), DI
+	LEAQ     (DX)(DI*8), DX
 
 block:
-	MOVQ      from+8(FP), DI
-	ADDQ      SI, DI
+	MOVQ      8(AX), DI
+	ADDQ      CX, DI
 	VMOVUPS   (DI), Z0
 	VMOVUPS   64(DI), Z1
 	VMOVUPS.Z 128(DI), K1, Z2
-	ADDQ      fromStride+64(FP), DI
-	MOVQ      b+24(FP), DI
-	MOVQ      k+48(FP), R8
-	ADDQ      SI, DI
-	NEGQ      R8
+	ADDQ      64(AX), DI
+	VMOVUPS   (DI), Z3
+	VMOVUPS   64(DI), Z4
+	VMOVUPS.Z 128(DI), K1, Z5
+	ADDQ      64(AX), DI
+	MOVQ      24(AX), DI
+	MOVQ      40(AX), R8
+	ADDQ      CX, DI
+	JMP       test
 
 step:
-	MOVLQSX      4(AX)(R8*4), R9
-	VMOVUPS      (DI), Z3
-	VMOVUPS      64(DI), Z4
-	VMOVUPS.Z    128(DI), K1, Z5
-	PREFETCHT0   (DI)(BX*1)
-	PREFETCHT0   64(DI)(BX*1)
-	PREFETCHT0   128(DI)(BX*1)
-	VBROADCASTSS (CX)(R9*4), Z6
-	VFMADD231PS  Z3, Z6, Z0
-	VFMADD231PS  Z4, Z6, Z1
-	VFMADD231PS  Z5, Z6, Z2
-	ADDQ         DX, DI
-	INCQ         R8
-	JNZ          step
-	MOVQ         c+0(FP), DI
-	ADDQ         SI, DI
-	VMOVUPS      Z0, (DI)
-	VMOVUPS      Z1, 64(DI)
-	VMOVUPS      Z2, K1, 128(DI)
-	ADDQ         DX, DI
-	ADDQ         $0x000000c0, SI
-	CMPQ         SI, width+72(FP)
-	JLT          block
+	MOVL         (R8), R9
+	MOVL         4(R8), R10
+	VBROADCASTSS (SI)(R9*4), Z6
+	VBROADCASTSS (BX)(R9*4), Z7
+	VMOVUPS      (DI)(R10*4), Z8
+	VFMADD231PS  Z8, Z6, Z0
+	VFMADD231PS  Z8, Z7, Z3
+	VMOVUPS      64(DI)(R10*4), Z8
+	VFMADD231PS  Z8, Z6, Z1
+	VFMADD231PS  Z8, Z7, Z4
+	VMOVUPS.Z    128(DI)(R10*4), K1, Z8
+	VFMADD231PS  Z8, Z6, Z2
+	VFMADD231PS  Z8, Z7, Z5
+	ADDQ         $0x08, R8
+
+test:
+	CMPQ    R8, DX
+	JNE     step
+	MOVQ    (AX), DI
+	ADDQ    CX, DI
+	VMOVUPS Z0, (DI)
+	VMOVUPS Z1, 64(DI)
+	VMOVUPS Z2, K1, 128(DI)
+	ADDQ    56(AX), DI
+	VMOVUPS Z3, (DI)
+	VMOVUPS Z4, 64(DI)
+	VMOVUPS Z5, K1, 128(DI)
+	ADDQ    56(AX), DI
+	ADDQ    $0x000000c0, CX
+	CMPQ    CX, end+16(FP)
+	JLT     block
 	VZEROUPPER
 	RET
 
-// func tile1x4AVX512Masked(c *float32, from *float32, a *float32, b *float32, rows *int32, lastCol *int32, k int, stride int, fromStride int, width int, ahead int, mask *int32)
-// Requires: AVX, AVX512DQ, AVX512F, MMX+
-TEXT ·tile1x4AVX512Masked(SB), NOSPLIT, $0-96
-	MOVQ     mask+88(FP), AX
+// func tile2x4AVX512Masked(strip *byte, column int, end int, mask *int32)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·tile2x4AVX512Masked(SB), NOSPLIT, $0-32
+	MOVQ     mask+24(FP), AX
 	VMOVUPS  (AX), Z0
 	VPMOVD2M Z0, K1
-	MOVQ     a+16(FP), AX
-	MOVQ     rows+32(FP), CX
-	MOVLQSX  (CX), CX
-	LEAQ     (AX)(CX*4), CX
-	MOVQ     lastCol+40(FP), AX
-	MOVQ     stride+56(FP), DX
-	MOVQ     ahead+80(FP), BX
-	XORQ     SI, SI
+	MOVQ     strip+0(FP), AX
+	MOVQ     column+8(FP), CX
+	MOVQ     16(AX), DX
+	MOVQ     32(AX), BX
+	MOVLQSX  (BX), SI
+	LEAQ     (DX)(SI*4), SI
+	MOVLQSX  4(BX), BX
+	LEAQ     (DX)(BX*4), BX
+	MOVQ     40(AX), DX
+	MOVQ     48(AX), DI
+	LEAQ     (DX)(DI*8), DX
 
 block:
-	MOVQ      from+8(FP), DI
-	ADDQ      SI, DI
+	MOVQ      8(AX), DI
+	ADDQ      CX, DI
 	VMOVUPS   (DI), Z0
 	VMOVUPS   64(DI), Z1
 	VMOVUPS   128(DI), Z2
 	VMOVUPS.Z 192(DI), K1, Z3
-	ADDQ      fromStride+64(FP), DI
-	MOVQ      b+24(FP), DI
-	MOVQ      k+48(FP), R8
-	ADDQ      SI, DI
-	NEGQ      R8
+	ADDQ      64(AX), DI
+	VMOVUPS   (DI), Z4
+	VMOVUPS   64(DI), Z5
+	VMOVUPS   128(DI), Z6
+	VMOVUPS.Z 192(DI), K1, Z7
+	ADDQ      64(AX), DI
+	MOVQ      24(AX), DI
+	MOVQ      40(AX), R8
+	ADDQ      CX, DI
+	JMP       test
 
 step:
-	MOVLQSX      4(AX)(R8*4), R9
-	VMOVUPS      (DI), Z4
-	VMOVUPS      64(DI), Z5
-	VMOVUPS      128(DI), Z6
-	VMOVUPS.Z    192(DI), K1, Z7
-	PREFETCHT0   (DI)(BX*1)
-	PREFETCHT0   64(DI)(BX*1)
-	PREFETCHT0   128(DI)(BX*1)
-	PREFETCHT0   192(DI)(BX*1)
-	VBROADCASTSS (CX)(R9*4), Z8
-	VFMADD231PS  Z4, Z8, Z0
-	VFMADD231PS  Z5, Z8, Z1
-	VFMADD231PS  Z6, Z8, Z2
-	VFMADD231PS  Z7, Z8, Z3
-	ADDQ         DX, DI
-	INCQ         R8
-	JNZ          step
-	MOVQ         c+0(FP), DI
-	ADDQ         SI, DI
-	VMOVUPS      Z0, (DI)
-	VMOVUPS      Z1, 64(DI)
-	VMOVUPS      Z2, 128(DI)
-	VMOVUPS      Z3, K1, 192(DI)
-	ADDQ         DX, DI
-	ADDQ         $0x00000100, SI
-	CMPQ         SI, width+72(FP)
-	JLT          block
+	MOVL         (R8), R9
+	MOVL         4(R8), R10
+	VBROADCASTSS (SI)(R9*4), Z8
+	VBROADCASTSS (BX)(R9*4), Z9
+	VMOVUPS      (DI)(R10*4), Z10
+	VFMADD231PS  Z10, Z8, Z0
+	VFMADD231PS  Z10, Z9, Z4
+	VMOVUPS      64(DI)(R10*4), Z10
+	VFMADD231PS  Z10, Z8, Z1
+	VFMADD231PS  Z10, Z9, Z5
+	VMOVUPS      128(DI)(R10*4), Z10
+	VFMADD231PS  Z10, Z8, Z2
+	VFMADD231PS  Z10, Z9, Z6
+	VMOVUPS.Z    192(DI)(R10*4), K1, Z10
+	VFMADD231PS  Z10, Z8, Z3
+	VFMADD231PS  Z10, Z9, Z7
+	ADDQ         $0x08, R8
+
+test:
+	CMPQ    R8, DX
+	JNE     step
+	MOVQ    (AX), DI
+	ADDQ    CX, DI
+	VMOVUPS Z0, (DI)
+	VMOVUPS Z1, 64(DI)
+	VMOVUPS Z2, 128(DI)
+	VMOVUPS Z3, K1, 192(DI)
+	ADDQ    56(AX), DI
+	VMOVUPS Z4, (DI)
+	VMOVUPS Z5, 64(DI)
+	VMOVUPS Z6, 128(DI)
+	VMOVUPS Z7, K1, 192(DI)
+	ADDQ    56(AX), DI
+	ADDQ    $0x00000100, CX
+	CMPQ    CX, end+16(FP)
+	JLT     block
 	VZEROUPPER
 	RET
 
-// func tile2x1AVX512Masked(c *float32, from *float32, a *float32, b *float32, rows *int32, lastCol *int32, k int, stride int, fromStride int, width int, ahead int, mask *int32)
-// Requires: AVX, AVX512DQ, AVX512F, MMX+
-TEXT ·tile2x1AVX512Masked(SB), NOSPLIT, $0-96
-	MOVQ     mask+88(FP), AX
+// func sift3AVX512(strip *byte, all *byte, count int)
+TEXT ·sift3AVX512(SB), NOSPLIT, $0-24
+	MOVQ    strip+0(FP), AX
+	MOVQ    16(AX), CX
+	MOVQ    32(AX), DX
+	MOVLQSX (DX), BX
+	LEAQ    (CX)(BX*4), BX
+	MOVLQSX 4(DX), SI
+	LEAQ    (CX)(SI*4), SI
+	MOVLQSX 8(DX), DX
+	LEAQ    (CX)(DX*4), DX
+	MOVQ    40(AX), CX
+	MOVQ    all+8(FP), R8
+	MOVQ    count+16(FP), R9
+	LEAQ    (R8)(R9*8), R9
+	XORQ    DI, DI
+
+step:
+	MOVQ (R8), R10
+	MOVQ R10, (CX)(DI*8)
+	MOVL (R8), R11
+	MOVL (BX)(R11*4), R10
+	ORL  (SI)(R11*4), R10
+	ORL  (DX)(R11*4), R10
+	ADDL R10, R10
+	NEGL R10
+	ADCQ $0x00, DI
+	ADDQ $0x08, R8
+	CMPQ R8, R9
+	JNE  step
+	MOVQ DI, 48(AX)
+	RET
+
+// func tile3x1AVX512Masked(strip *byte, column int, end int, mask *int32)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·tile3x1AVX512Masked(SB), NOSPLIT, $0-32
+	MOVQ     mask+24(FP), AX
 	VMOVUPS  (AX), Z0
 	VPMOVD2M Z0, K1
-	MOVQ     a+16(FP), AX
-	MOVQ     rows+32(FP), CX
-	MOVLQSX  (CX), DX
-	LEAQ     (AX)(DX*4), DX
-	MOVLQSX  4(CX), CX
-	LEAQ     (AX)(CX*4), CX
-	MOVQ     lastCol+40(FP), AX
-	MOVQ     stride+56(FP), BX
-	MOVQ     ahead+80(FP), SI
-	XORQ     DI, DI
+	MOVQ     strip+0(FP), AX
+	MOVQ     column+8(FP), CX
+	MOVQ     16(AX), DX
+	MOVQ     32(AX), BX
+	MOVLQSX  (BX), SI
+	LEAQ     (DX)(SI*4), SI
+	MOVLQSX  4(BX), DI
+	LEAQ     (DX)(DI*4), DI
+	MOVLQSX  8(BX), BX
+	LEAQ     (DX)(BX*4), BX
+	MOVQ     40(AX), DX
+	MOVQ     48(AX), R8
+	LEAQ     (DX)(R8*8), DX
 
 block:
-	MOVQ      from+8(FP), R8
-	ADDQ      DI, R8
+	MOVQ      8(AX), R8
+	ADDQ      CX, R8
 	VMOVUPS.Z (R8), K1, Z0
-	ADDQ      fromStride+64(FP), R8
+	ADDQ      64(AX), R8
 	VMOVUPS.Z (R8), K1, Z1
-	ADDQ      fromStride+64(FP), R8
-	MOVQ      b+24(FP), R8
-	MOVQ      k+48(FP), R9
-	ADDQ      DI, R8
-	NEGQ      R9
+	ADDQ      64(AX), R8
+	VMOVUPS.Z (R8), K1, Z2
+	ADDQ      64(AX), R8
+	MOVQ      24(AX), R8
+	MOVQ      40(AX), R9
+	ADDQ      CX, R8
+	JMP       test
 
 step:
-	MOVLQSX      4(AX)(R9*4), R10
-	VMOVUPS.Z    (R8), K1, Z2
-	PREFETCHT0   (R8)(SI*1)
-	VBROADCASTSS (DX)(R10*4), Z3
-	VFMADD231PS  Z2, Z3, Z0
-	VBROADCASTSS (CX)(R10*4), Z3
-	VFMADD231PS  Z2, Z3, Z1
-	ADDQ         BX, R8
-	INCQ         R9
-	JNZ          step
-	MOVQ         c+0(FP), R8
-	ADDQ         DI, R8
-	VMOVUPS      Z0, K1, (R8)
-	ADDQ         BX, R8
-	VMOVUPS      Z1, K1, (R8)
-	ADDQ         BX, R8
-	ADDQ         $0x00000040, DI
-	CMPQ         DI, width+72(FP)
-	JLT          block
+	MOVL         (R9), R10
+	MOVL         4(R9), R11
+	VMOVUPS.Z    (R8)(R11*4), K1, Z4
+	VBROADCASTSS (SI)(R10*4), Z3
+	VFMADD231PS  Z4, Z3, Z0
+	VBROADCASTSS (DI)(R10*4), Z3
+	VFMADD231PS  Z4, Z3, Z1
+	VBROADCASTSS (BX)(R10*4), Z3
+	VFMADD231PS  Z4, Z3, Z2
+	ADDQ         $0x08, R9
+
+test:
+	CMPQ    R9, DX
+	JNE     step
+	MOVQ    (AX), R8
+	ADDQ    CX, R8
+	VMOVUPS Z0, K1, (R8)
+	ADDQ    56(AX), R8
+	VMOVUPS Z1, K1, (R8)
+	ADDQ    56(AX), R8
+	VMOVUPS Z2, K1, (R8)
+	ADDQ    56(AX), R8
+	ADDQ    $0x00000040, CX
+	CMPQ    CX, end+16(FP)
+	JLT     block
 	VZEROUPPER
 	RET
 
-// func tile2x2AVX512Masked(c *float32, from *float32, a *float32, b *float32, rows *int32, lastCol *int32, k int, stride int, fromStride int, width int, ahead int, mask *int32)
-// Requires: AVX, AVX512DQ, AVX512F, MMX+
-TEXT ·tile2x2AVX512Masked(SB), NOSPLIT, $0-96
-	MOVQ     mask+88(FP), AX
+// func tile3x2AVX512Masked(strip *byte, column int, end int, mask *int32)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·tile3x2AVX512Masked(SB), NOSPLIT, $0-32
+	MOVQ     mask+24(FP), AX
 	VMOVUPS  (AX), Z0
 	VPMOVD2M Z0, K1
-	MOVQ     a+16(FP), AX
-	MOVQ     rows+32(FP), CX
-	MOVLQSX  (CX), DX
-	LEAQ     (AX)(DX*4), DX
-	MOVLQSX  4(CX), CX
-	LEAQ     (AX)(CX*4), CX
-	MOVQ     lastCol+40(FP), AX
-	MOVQ     stride+56(FP), BX
-	MOVQ     ahead+80(FP), SI
-	XORQ     DI, DI
+	MOVQ     strip+0(FP), AX
+	MOVQ     column+8(FP), CX
+	MOVQ     16(AX), DX
+	MOVQ     32(AX), BX
+	MOVLQSX  (BX), SI
+	LEAQ     (DX)(SI*4), SI
+	MOVLQSX  4(BX), DI
+	LEAQ     (DX)(DI*4), DI
+	MOVLQSX  8(BX), BX
+	LEAQ     (DX)(BX*4), BX
+	MOVQ     40(AX), DX
+	MOVQ     48(AX), R8
+	LEAQ     (DX)(R8*8), DX
 
 block:
-	MOVQ      from+8(FP), R8
-	ADDQ      DI, R8
+	MOVQ      8(AX), R8
+	ADDQ      CX, R8
 	VMOVUPS   (R8), Z0
 	VMOVUPS.Z 64(R8), K1, Z1
-	ADDQ      fromStride+64(FP), R8
+	ADDQ      64(AX), R8
 	VMOVUPS   (R8), Z2
 	VMOVUPS.Z 64(R8), K1, Z3
-	ADDQ      fromStride+64(FP), R8
-	MOVQ      b+24(FP), R8
-	MOVQ      k+48(FP), R9
-	ADDQ      DI, R8
-	NEGQ      R9
+	ADDQ      64(AX), R8
+	VMOVUPS   (R8), Z4
+	VMOVUPS.Z 64(R8), K1, Z5
+	ADDQ      64(AX), R8
+	MOVQ      24(AX), R8
+	MOVQ      40(AX), R9
+	ADDQ      CX, R8
+	JMP       test
 
 step:
-	MOVLQSX      4(AX)(R9*4), R10
-	VMOVUPS      (R8), Z4
-	VMOVUPS.Z    64(R8), K1, Z5
-	PREFETCHT0   (R8)(SI*1)
-	PREFETCHT0   64(R8)(SI*1)
-	VBROADCASTSS (DX)(R10*4), Z6
-	VFMADD231PS  Z4, Z6, Z0
-	VFMADD231PS  Z5, Z6, Z1
-	VBROADCASTSS (CX)(R10*4), Z6
-	VFMADD231PS  Z4, Z6, Z2
-	VFMADD231PS  Z5, Z6, Z3
-	ADDQ         BX, R8
-	INCQ         R9
-	JNZ          step
-	MOVQ         c+0(FP), R8
-	ADDQ         DI, R8
-	VMOVUPS      Z0, (R8)
-	VMOVUPS      Z1, K1, 64(R8)
-	ADDQ         BX, R8
-	VMOVUPS      Z2, (R8)
-	VMOVUPS      Z3, K1, 64(R8)
-	ADDQ         BX, R8
-	ADDQ         $0x00000080, DI
-	CMPQ         DI, width+72(FP)
-	JLT          block
+	MOVL         (R9), R10
+	MOVL         4(R9), R11
+	VMOVUPS      (R8)(R11*4), Z7
+	VMOVUPS.Z    64(R8)(R11*4), K1, Z8
+	VBROADCASTSS (SI)(R10*4), Z6
+	VFMADD231PS  Z7, Z6, Z0
+	VFMADD231PS  Z8, Z6, Z1
+	VBROADCASTSS (DI)(R10*4), Z6
+	VFMADD231PS  Z7, Z6, Z2
+	VFMADD231PS  Z8, Z6, Z3
+	VBROADCASTSS (BX)(R10*4), Z6
+	VFMADD231PS  Z7, Z6, Z4
+	VFMADD231PS  Z8, Z6, Z5
+	ADDQ         $0x08, R9
+
+test:
+	CMPQ    R9, DX
+	JNE     step
+	MOVQ    (AX), R8
+	ADDQ    CX, R8
+	VMOVUPS Z0, (R8)
+	VMOVUPS Z1, K1, 64(R8)
+	ADDQ    56(AX), R8
+	VMOVUPS Z2, (R8)
+	VMOVUPS Z3, K1, 64(R8)
+	ADDQ    56(AX), R8
+	VMOVUPS Z4, (R8)
+	VMOVUPS Z5, K1, 64(R8)
+	ADDQ    56(AX), R8
+	ADDQ    $0x00000080, CX
+	CMPQ    CX, end+16(FP)
+	JLT     block
 	VZEROUPPER
 	RET
 
-// func tile2x3AVX512Masked(c *float32, from *float32, a *float32, b *float32, rows *int32, lastCol *int32, k int, stride int, fromStride int, width int, ahead int, mask *int32)
-// Requires: AVX, AVX512DQ, AVX512F, MMX+
-TEXT ·tile2x3AVX512Masked(SB), NOSPLIT, $0-96
-	MOVQ     mask+88(FP), AX
+// func tile3x3AVX512Masked(strip *byte, column int, end int, mask *int32)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·tile3x3AVX512Masked(SB), NOSPLIT, $0-32
+	MOVQ     mask+24(FP), AX
 	VMOVUPS  (AX), Z0
 	VPMOVD2M Z0, K1
-	MOVQ     a+16(FP), AX
-	MOVQ     rows+32(FP), CX
-	MOVLQSX  (CX), DX
-	LEAQ     (AX)(DX*4), DX
-	MOVLQSX  4(CX), CX
-	LEAQ     (AX)(CX*4), CX
-	MOVQ     lastCol+40(FP), AX
-	MOVQ     stride+56(FP), BX
-	MOVQ     ahead+80(FP), SI
-	XORQ     DI, DI
+	MOVQ     strip+0(FP), AX
+	MOVQ     column+8(FP), CX
+	MOVQ     16(AX), DX
+	MOVQ     32(AX), BX
+	MOVLQSX  (BX), SI
+	LEAQ     (DX)(SI*4), SI
+	MOVLQSX  4(BX), DI
+	LEAQ     (DX)(DI*4), DI
+	MOVLQSX  8(BX), BX
+	LEAQ     (DX)(BX*4), BX
+	MOVQ     40(AX), DX
+	MOVQ     48(AX), R8
+	LEAQ     (DX)(R8*8), DX
 
 block:
-	MOVQ      from+8(FP), R8
-	ADDQ      DI, R8
+	MOVQ      8(AX), R8
+	ADDQ      CX, R8
 	VMOVUPS   (R8), Z0
 	VMOVUPS   64(R8), Z1
 	VMOVUPS.Z 128(R8), K1, Z2
-	ADDQ      fromStride+64(FP), R8
+	ADDQ      64(AX), R8
 	VMOVUPS   (R8), Z3
 	VMOVUPS   64(R8), Z4
 	VMOVUPS.Z 128(R8), K1, Z5
-	ADDQ      fromStride+64(FP), R8
-	MOVQ      b+24(FP), R8
-	MOVQ      k+48(FP), R9
-	ADDQ      DI, R8
-	NEGQ      R9
+	ADDQ      64(AX), R8
+	VMOVUPS   (R8), Z6
+	VMOVUPS   64(R8), Z7
+	VMOVUPS.Z 128(R8), K1, Z8
+	ADDQ      64(AX), R8
+	MOVQ      24(AX), R8
+	MOVQ      40(AX), R9
+	ADDQ      CX, R8
+	JMP       test
 
 step:
-	MOVLQSX      4(AX)(R9*4), R10
-	VMOVUPS      (R8), Z6
-	VMOVUPS      64(R8), Z7
-	VMOVUPS.Z    128(R8), K1, Z8
-	PREFETCHT0   (R8)(SI*1)
-	PREFETCHT0   64(R8)(SI*1)
-	PREFETCHT0   128(R8)(SI*1)
-	VBROADCASTSS (DX)(R10*4), Z9
-	VFMADD231PS  Z6, Z9, Z0
-	VFMADD231PS  Z7, Z9, Z1
-	VFMADD231PS  Z8, Z9, Z2
-	VBROADCASTSS (CX)(R10*4), Z9
-	VFMADD231PS  Z6, Z9, Z3
-	VFMADD231PS  Z7, Z9, Z4
-	VFMADD231PS  Z8, Z9, Z5
-	ADDQ         BX, R8
-	INCQ         R9
-	JNZ          step
-	MOVQ         c+0(FP), R8
-	ADDQ         DI, R8
-	VMOVUPS      Z0, (R8)
-	VMOVUPS      Z1, 64(R8)
-	VMOVUPS      Z2, K1, 128(R8)
-	ADDQ         BX, R8
-	VMOVUPS      Z3, (R8)
-	VMOVUPS      Z4, 64(R8)
-	VMOVUPS      Z5, K1, 128(R8)
-	ADDQ         BX, R8
-	ADDQ         $0x000000c0, DI
-	CMPQ         DI, width+72(FP)
-	JLT          block
+	MOVL         (R9), R10
+	MOVL         4(R9), R11
+	VMOVUPS      (R8)(R11*4), Z10
+	VMOVUPS      64(R8)(R11*4), Z11
+	VMOVUPS.Z    128(R8)(R11*4), K1, Z12
+	VBROADCASTSS (SI)(R10*4), Z9
+	VFMADD231PS  Z10, Z9, Z0
+	VFMADD231PS  Z11, Z9, Z1
+	VFMADD231PS  Z12, Z9, Z2
+	VBROADCASTSS (DI)(R10*4), Z9
+	VFMADD231PS  Z10, Z9, Z3
+	VFMADD231PS  Z11, Z9, Z4
+	VFMADD231PS  Z12, Z9, Z5
+	VBROADCASTSS (BX)(R10*4), Z9
+	VFMADD231PS  Z10, Z9, Z6
+	VFMADD231PS  Z11, Z9, Z7
+	VFMADD231PS  Z12, Z9, Z8
+	ADDQ         $0x08, R9
+
+test:
+	CMPQ    R9, DX
+	JNE     step
+	MOVQ    (AX), R8
+	ADDQ    CX, R8
+	VMOVUPS Z0, (R8)
+	VMOVUPS Z1, 64(R8)
+	VMOVUPS Z2, K1, 128(R8)
+	ADDQ    56(AX), R8
+	VMOVUPS Z3, (R8)
+	VMOVUPS Z4, 64(R8)
+	VMOVUPS Z5, K1, 128(R8)
+	ADDQ    56(AX), R8
+	VMOVUPS Z6, (R8)
+	VMOVUPS Z7, 64(R8)
+	VMOVUPS Z8, K1, 128(R8)
+	ADDQ    56(AX), R8
+	ADDQ    $0x000000c0, CX
+	CMPQ    CX, end+16(FP)
+	JLT     block
 	VZEROUPPER
 	RET
 
-// func tile2x4AVX512Masked(c *float32, from *float32, a *float32, b *float32, rows *int32, lastCol *int32, k int, stride int, fromStride int, width int, ahead int, mask *int32)
-// Requires: AVX, AVX512DQ, AVX512F, MMX+
-TEXT ·tile2x4AVX512Masked(SB), NOSPLIT, $0-96
-	MOVQ     mask+88(FP), AX
+// func tile3x4AVX512Masked(strip *byte, column int, end int, mask *int32)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·tile3x4AVX512Masked(SB), NOSPLIT, $0-32
+	MOVQ     mask+24(FP), AX
 	VMOVUPS  (AX), Z0
 	VPMOVD2M Z0, K1
-	MOVQ     a+16(FP), AX
-	MOVQ     rows+32(FP), CX
-	MOVLQSX  (CX), DX
-	LEAQ     (AX)(DX*4), DX
-	MOVLQSX  4(CX), CX
-	LEAQ     (AX)(CX*4), CX
-	MOVQ     lastCol+40(FP), AX
-	MOVQ     stride+56(FP), BX
-	MOVQ     ahead+80(FP), SI
-	XORQ     DI, DI
+	MOVQ     strip+0(FP), AX
+	MOVQ     column+8(FP), CX
+	MOVQ     16(AX), DX
+	MOVQ     32(AX), BX
+	MOVLQSX  (BX), SI
+	LEAQ     (DX)(SI*4), SI
+	MOVLQSX  4(BX), DI
+	LEAQ     (DX)(DI*4), DI
+	MOVLQSX  8(BX), BX
+	LEAQ     (DX)(BX*4), BX
+	MOVQ     40(AX), DX
+	MOVQ     48(AX), R8
+	LEAQ     (DX)(R8*8), DX
 
 block:
-	MOVQ      from+8(FP), R8
-	ADDQ      DI, R8
+	MOVQ      8(AX), R8
+	ADDQ      CX, R8
 	VMOVUPS   (R8), Z0
 	VMOVUPS   64(R8), Z1
 	VMOVUPS   128(R8), Z2
 	VMOVUPS.Z 192(R8), K1, Z3
-	ADDQ      fromStride+64(FP), R8
+	ADDQ      64(AX), R8
 	VMOVUPS   (R8), Z4
 	VMOVUPS   64(R8), Z5
 	VMOVUPS   128(R8), Z6
 	VMOVUPS.Z 192(R8), K1, Z7
-	ADDQ      fromStride+64(FP), R8
-	MOVQ      b+24(FP), R8
-	MOVQ      k+48(FP), R9
-	ADDQ      DI, R8
-	NEGQ      R9
+	ADDQ      64(AX), R8
+	VMOVUPS   (R8), Z8
+	VMOVUPS   64(R8), Z9
+	VMOVUPS   128(R8), Z10
+	VMOVUPS.Z 192(R8), K1, Z11
+	ADDQ      64(AX), R8
+	MOVQ      24(AX), R8
+	MOVQ      40(AX), R9
+	ADDQ      CX, R8
+	JMP       test
 
 step:
-	MOVLQSX      4(AX)(R9*4), R10
-	VMOVUPS      (R8), Z8
-	VMOVUPS      64(R8), Z9
-	VMOVUPS      128(R8), Z10
-	VMOVUPS.Z    192(R8), K1, Z11
-	PREFETCHT0   (R8)(SI*1)
-	PREFETCHT0   64(R8)(SI*1)
-	PREFETCHT0   128(R8)(SI*1)
-	PREFETCHT0   192(R8)(SI*1)
-	VBROADCASTSS (DX)(R10*4), Z12
-	VFMADD231PS  Z8, Z12, Z0
-	VFMADD231PS  Z9, Z12, Z1
-	VFMADD231PS  Z10, Z12, Z2
-	VFMADD231PS  Z11, Z12, Z3
-	VBROADCASTSS (CX)(R10*4), Z12
-	VFMADD231PS  Z8, Z12, Z4
-	VFMADD231PS  Z9, Z12, Z5
-	VFMADD231PS  Z10, Z12, Z6
-	VFMADD231PS  Z11, Z12, Z7
-	ADDQ         BX, R8
-	INCQ         R9
-	JNZ          step
-	MOVQ         c+0(FP), R8
-	ADDQ         DI, R8
-	VMOVUPS      Z0, (R8)
-	VMOVUPS      Z1, 64(R8)
-	VMOVUPS      Z2, 128(R8)
-	VMOVUPS      Z3, K1, 192(R8)
-	ADDQ         BX, R8
-	VMOVUPS      Z4, (R8)
-	VMOVUPS      Z5, 64(R8)
-	VMOVUPS      Z6, 128(R8)
-	VMOVUPS      Z7, K1, 192(R8)
-	ADDQ         BX, R8
-	ADDQ         $0x00000100, DI
-	CMPQ         DI, width+72(FP)
-	JLT          block
+	MOVL         (R9), R10
+	MOVL         4(R9), R11
+	VBROADCASTSS (SI)(R10*4), Z12
+	VBROADCASTSS (DI)(R10*4), Z13
+	VBROADCASTSS (BX)(R10*4), Z14
+	VMOVUPS      (R8)(R11*4), Z15
+	VFMADD231PS  Z15, Z12, Z0
+	VFMADD231PS  Z15, Z13, Z4
+	VFMADD231PS  Z15, Z14, Z8
+	VMOVUPS      64(R8)(R11*4), Z15
+	VFMADD231PS  Z15, Z12, Z1
+	VFMADD231PS  Z15, Z13, Z5
+	VFMADD231PS  Z15, Z14, Z9
+	VMOVUPS      128(R8)(R11*4), Z15
+	VFMADD231PS  Z15, Z12, Z2
+	VFMADD231PS  Z15, Z13, Z6
+	VFMADD231PS  Z15, Z14, Z10
+	VMOVUPS.Z    192(R8)(R11*4), K1, Z15
+	VFMADD231PS  Z15, Z12, Z3
+	VFMADD231PS  Z15, Z13, Z7
+	VFMADD231PS  Z15, Z14, Z11
+	ADDQ         $0x08, R9
+
+test:
+	CMPQ    R9, DX
+	JNE     step
+	MOVQ    (AX), R8
+	ADDQ    CX, R8
+	VMOVUPS Z0, (R8)
+	VMOVUPS Z1, 64(R8)
+	VMOVUPS Z2, 128(R8)
+	VMOVUPS Z3, K1, 192(R8)
+	ADDQ    56(AX), R8
+	VMOVUPS Z4, (R8)
+	VMOVUPS Z5, 64(R8)
+	VMOVUPS Z6, 128(R8)
+	VMOVUPS Z7, K1, 192(R8)
+	ADDQ    56(AX), R8
+	VMOVUPS Z8, (R8)
+	VMOVUPS Z9, 64(R8)
+	VMOVUPS Z10, 128(R8)
+	VMOVUPS Z11, K1, 192(R8)
+	ADDQ    56(AX), R8
+	ADDQ    $0x00000100, CX
+	CMPQ    CX, end+16(FP)
+	JLT     block
 	VZEROUPPER
 	RET
 
-// func tile3x1AVX512Masked(c *float32, from *float32, a *float32, b *float32, rows *int32, lastCol *int32, k int, stride int, fromStride int, width int, ahead int, mask *int32)
-// Requires: AVX, AVX512DQ, AVX512F, MMX+
-TEXT ·tile3x1AVX512Masked(SB), NOSPLIT, $0-96
-	MOVQ     mask+88(FP), AX
+// func sift4AVX512(strip *byte, all *byte, count int)
+TEXT ·sift4AVX512(SB), NOSPLIT, $0-24
+	MOVQ    strip+0(FP), AX
+	MOVQ    16(AX), CX
+	MOVQ    32(AX), DX
+	MOVLQSX (DX), BX
+	LEAQ    (CX)(BX*4), BX
+	MOVLQSX 4(DX), SI
+	LEAQ    (CX)(SI*4), SI
+	MOVLQSX 8(DX), DI
+	LEAQ    (CX)(DI*4), DI
+	MOVLQSX 12(DX), DX
+	LEAQ    (CX)(DX*4), DX
+	MOVQ    40(AX), CX
+	MOVQ    all+8(FP), R9
+	MOVQ    count+16(FP), R10
+	LEAQ    (R9)(R10*8), R10
+	XORQ    R8, R8
+
+step:
+	MOVQ (R9), R11
+	MOVQ R11, (CX)(R8*8)
+	MOVL (R9), R12
+	MOVL (BX)(R12*4), R11
+	ORL  (SI)(R12*4), R11
+	ORL  (DI)(R12*4), R11
+	ORL  (DX)(R12*4), R11
+	ADDL R11, R11
+	NEGL R11
+	ADCQ $0x00, R8
+	ADDQ $0x08, R9
+	CMPQ R9, R10
+	JNE  step
+	MOVQ R8, 48(AX)
+	RET
+
+// func tile4x1AVX512Masked(strip *byte, column int, end int, mask *int32)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·tile4x1AVX512Masked(SB), NOSPLIT, $0-32
+	MOVQ     mask+24(FP), AX
 	VMOVUPS  (AX), Z0
 	VPMOVD2M Z0, K1
-	MOVQ     a+16(FP), AX
-	MOVQ     rows+32(FP), CX
-	MOVLQSX  (CX), DX
-	LEAQ     (AX)(DX*4), DX
-	MOVLQSX  4(CX), BX
-	LEAQ     (AX)(BX*4), BX
-	MOVLQSX  8(CX), CX
-	LEAQ     (AX)(CX*4), CX
-	MOVQ     lastCol+40(FP), AX
-	MOVQ     stride+56(FP), SI
-	MOVQ     ahead+80(FP), DI
-	XORQ     R8, R8
+	MOVQ     strip+0(FP), AX
+	MOVQ     column+8(FP), CX
+	MOVQ     16(AX), DX
+	MOVQ     32(AX), BX
+	MOVLQSX  (BX), SI
+	LEAQ     (DX)(SI*4), SI
+	MOVLQSX  4(BX), DI
+	LEAQ     (DX)(DI*4), DI
+	MOVLQSX  8(BX), R8
+	LEAQ     (DX)(R8*4), R8
+	MOVLQSX  12(BX), BX
+	LEAQ     (DX)(BX*4), BX
+	MOVQ     40(AX), DX
+	MOVQ     48(AX), R9
+	LEAQ     (DX)(R9*8), DX
 
 block:
-	MOVQ      from+8(FP), R9
-	ADDQ      R8, R9
+	MOVQ      8(AX), R9
+	ADDQ      CX, R9
 	VMOVUPS.Z (R9), K1, Z0
-	ADDQ      fromStride+64(FP), R9
+	ADDQ      64(AX), R9
 	VMOVUPS.Z (R9), K1, Z1
-	ADDQ      fromStride+64(FP), R9
+	ADDQ      64(AX), R9
 	VMOVUPS.Z (R9), K1, Z2
-	ADDQ      fromStride+64(FP), R9
-	MOVQ      b+24(FP), R9
-	MOVQ      k+48(FP), R10
-	ADDQ      R8, R9
-	NEGQ      R10
+	ADDQ      64(AX), R9
+	VMOVUPS.Z (R9), K1, Z3
+	ADDQ      64(AX), R9
+	MOVQ      24(AX), R9
+	MOVQ      40(AX), R10
+	ADDQ      CX, R9
+	JMP       test
 
 step:
-	MOVLQSX      4(AX)(R10*4), R11
-	VMOVUPS.Z    (R9), K1, Z3
-	PREFETCHT0   (R9)(DI*1)
-	VBROADCASTSS (DX)(R11*4), Z4
-	VFMADD231PS  Z3, Z4, Z0
+	MOVL         (R10), R11
+	MOVL         4(R10), R12
+	VMOVUPS.Z    (R9)(R12*4), K1, Z5
+	VBROADCASTSS (SI)(R11*4), Z4
+	VFMADD231PS  Z5, Z4, Z0
+	VBROADCASTSS (DI)(R11*4), Z4
+	VFMADD231PS  Z5, Z4, Z1
+	VBROADCASTSS (R8)(R11*4), Z4
+	VFMADD231PS  Z5, Z4, Z2
 	VBROADCASTSS (BX)(R11*4), Z4
-	VFMADD231PS  Z3, Z4, Z1
-	VBROADCASTSS (CX)(R11*4), Z4
-	VFMADD231PS  Z3, Z4, Z2
-	ADDQ         SI, R9
-	INCQ         R10
-	JNZ          step
-	MOVQ         c+0(FP), R9
-	ADDQ         R8, R9
-	VMOVUPS      Z0, K1, (R9)
-	ADDQ         SI, R9
-	VMOVUPS      Z1, K1, (R9)
-	ADDQ         SI, R9
-	VMOVUPS      Z2, K1, (R9)
-	ADDQ         SI, R9
-	ADDQ         $0x00000040, R8
-	CMPQ         R8, width+72(FP)
-	JLT          block
+	VFMADD231PS  Z5, Z4, Z3
+	ADDQ         $0x08, R10
+
+test:
+	CMPQ    R10, DX
+	JNE     step
+	MOVQ    (AX), R9
+	ADDQ    CX, R9
+	VMOVUPS Z0, K1, (R9)
+	ADDQ    56(AX), R9
+	VMOVUPS Z1, K1, (R9)
+	ADDQ    56(AX), R9
+	VMOVUPS Z2, K1, (R9)
+	ADDQ    56(AX), R9
+	VMOVUPS Z3, K1, (R9)
+	ADDQ    56(AX), R9
+	ADDQ    $0x00000040, CX
+	CMPQ    CX, end+16(FP)
+	JLT     block
 	VZEROUPPER
 	RET
 
-// func tile3x2AVX512Masked(c *float32, from *float32, a *float32, b *float32, rows *int32, lastCol *int32, k int, stride int, fromStride int, width int, ahead int, mask *int32)
-// Requires: AVX, AVX512DQ, AVX512F, MMX+
-TEXT ·tile3x2AVX512Masked(SB), NOSPLIT, $0-96
-	MOVQ     mask+88(FP), AX
+// func tile4x2AVX512Masked(strip *byte, column int, end int, mask *int32)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·tile4x2AVX512Masked(SB), NOSPLIT, $0-32
+	MOVQ     mask+24(FP), AX
 	VMOVUPS  (AX), Z0
 	VPMOVD2M Z0, K1
-	MOVQ     a+16(FP), AX
-	MOVQ     rows+32(FP), CX
-	MOVLQSX  (CX), DX
-	LEAQ     (AX)(DX*4), DX
-	MOVLQSX  4(CX), BX
-	LEAQ     (AX)(BX*4), BX
-	MOVLQSX  8(CX), CX
-	LEAQ     (AX)(CX*4), CX
-	MOVQ     lastCol+40(FP), AX
-	MOVQ     stride+56(FP), SI
-	MOVQ     ahead+80(FP), DI
-	XORQ     R8, R8
+	MOVQ     strip+0(FP), AX
+	MOVQ     column+8(FP), CX
+	MOVQ     16(AX), DX
+	MOVQ     32(AX), BX
+	MOVLQSX  (BX), SI
+	LEAQ     (DX)(SI*4), SI
+	MOVLQSX  4(BX), DI
+	LEAQ     (DX)(DI*4), DI
+	MOVLQSX  8(BX), R8
+	LEAQ     (DX)(R8*4), R8
+	MOVLQSX  12(BX), BX
+	LEAQ     (DX)(BX*4), BX
+	MOVQ     40(AX), DX
+	MOVQ     48(AX), R9
+	LEAQ     (DX)(R9*8), DX
 
 block:
-	MOVQ      from+8(FP), R9
-	ADDQ      R8, R9
+	MOVQ      8(AX), R9
+	ADDQ      CX, R9
 	VMOVUPS   (R9), Z0
 	VMOVUPS.Z 64(R9), K1, Z1
-	ADDQ      fromStride+64(FP), R9
+	ADDQ      64(AX), R9
 	VMOVUPS   (R9), Z2
 	VMOVUPS.Z 64(R9), K1, Z3
-	ADDQ      fromStride+64(FP), R9
+	ADDQ      64(AX), R9
 	VMOVUPS   (R9), Z4
 	VMOVUPS.Z 64(R9), K1, Z5
-	ADDQ      fromStride+64(FP), R9
-	MOVQ      b+24(FP), R9
-	MOVQ      k+48(FP), R10
-	ADDQ      R8, R9
-	NEGQ      R10
+	ADDQ      64(AX), R9
+	VMOVUPS   (R9), Z6
+	VMOVUPS.Z 64(R9), K1, Z7
+	ADDQ      64(AX), R9
+	MOVQ      24(AX), R9
+	MOVQ      40(AX), R10
+	ADDQ      CX, R9
+	JMP       test
 
 step:
-	MOVLQSX      4(AX)(R10*4), R11
-	VMOVUPS      (R9), Z6
-	VMOVUPS.Z    64(R9), K1, Z7
-	PREFETCHT0   (R9)(DI*1)
-	PREFETCHT0   64(R9)(DI*1)
-	VBROADCASTSS (DX)(R11*4), Z8
-	VFMADD231PS  Z6, Z8, Z0
-	VFMADD231PS  Z7, Z8, Z1
+	MOVL         (R10), R11
+	MOVL         4(R10), R12
+	VMOVUPS      (R9)(R12*4), Z9
+	VMOVUPS.Z    64(R9)(R12*4), K1, Z10
+	VBROADCASTSS (SI)(R11*4), Z8
+	VFMADD231PS  Z9, Z8, Z0
+	VFMADD231PS  Z10, Z8, Z1
+	VBROADCASTSS (DI)(R11*4), Z8
+	VFMADD231PS  Z9, Z8, Z2
+	VFMADD231PS  Z10, Z8, Z3
+	VBROADCASTSS (R8)(R11*4), Z8
+	VFMADD231PS  Z9, Z8, Z4
+	VFMADD231PS  Z10, Z8, Z5
 	VBROADCASTSS (BX)(R11*4), Z8
-	VFMADD231PS  Z6, Z8, Z2
-	VFMADD231PS  Z7, Z8, Z3
-	VBROADCASTSS (CX)(R11*4), Z8
-	VFMADD231PS  Z6, Z8, Z4
-	VFMADD231PS  Z7, Z8, Z5
-	ADDQ         SI, R9
-	INCQ         R10
-	JNZ          step
-	MOVQ         c+0(FP), R9
-	ADDQ         R8, R9
-	VMOVUPS      Z0, (R9)
-	VMOVUPS      Z1, K1, 64(R9)
-	ADDQ         SI, R9
-	VMOVUPS      Z2, (R9)
-	VMOVUPS      Z3, K1, 64(R9)
-	ADDQ         SI, R9
-	VMOVUPS      Z4, (R9)
-	VMOVUPS      Z5, K1, 64(R9)
-	ADDQ         SI, R9
-	ADDQ         $0x00000080, R8
-	CMPQ         R8, width+72(FP)
-	JLT          block
+	VFMADD231PS  Z9, Z8, Z6
+	VFMADD231PS  Z10, Z8, Z7
+	ADDQ         $0x08, R10
+
+test:
+	CMPQ    R10, DX
+	JNE     step
+	MOVQ    (AX), R9
+	ADDQ    CX, R9
+	VMOVUPS Z0, (R9)
+	VMOVUPS Z1, K1, 64(R9)
+	ADDQ    56(AX), R9
+	VMOVUPS Z2, (R9)
+	VMOVUPS Z3, K1, 64(R9)
+	ADDQ    56(AX), R9
+	VMOVUPS Z4, (R9)
+	VMOVUPS Z5, K1, 64(R9)
+	ADDQ    56(AX), R9
+	VMOVUPS Z6, (R9)
+	VMOVUPS Z7, K1, 64(R9)
+	ADDQ    56(AX), R9
+	ADDQ    $0x00000080, CX
+	CMPQ    CX, end+16(FP)
+	JLT     block
 	VZEROUPPER
 	RET
 
-// func tile3x3AVX512Masked(c *float32, from *float32, a *float32, b *float32, rows *int32, lastCol *int32, k int, stride int, fromStride int, width int, ahead int, mask *int32)
-// Requires: AVX, AVX512DQ, AVX512F, MMX+
-TEXT ·tile3x3AVX512Masked(SB), NOSPLIT, $0-96
-	MOVQ     mask+88(FP), AX
+// func tile4x3AVX512Masked(strip *byte, column int, end int, mask *int32)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·tile4x3AVX512Masked(SB), NOSPLIT, $0-32
+	MOVQ     mask+24(FP), AX
 	VMOVUPS  (AX), Z0
 	VPMOVD2M Z0, K1
-	MOVQ     a+16(FP), AX
-	MOVQ     rows+32(FP), CX
-	MOVLQSX  (CX), DX
-	LEAQ     (AX)(DX*4), DX
-	MOVLQSX  4(CX), BX
-	LEAQ     (AX)(BX*4), BX
-	MOVLQSX  8(CX), CX
-	LEAQ     (AX)(CX*4), CX
-	MOVQ     lastCol+40(FP), AX
-	MOVQ     stride+56(FP), SI
-	MOVQ     ahead+80(FP), DI
-	XORQ     R8, R8
+	MOVQ     strip+0(FP), AX
+	MOVQ     column+8(FP), CX
+	MOVQ     16(AX), DX
+	MOVQ     32(AX), BX
+	MOVLQSX  (BX), SI
+	LEAQ     (DX)(SI*4), SI
+	MOVLQSX  4(BX), DI
+	LEAQ     (DX)(DI*4), DI
+	MOVLQSX  8(BX), R8
+	LEAQ     (DX)(R8*4), R8
+	MOVLQSX  12(BX), BX
+	LEAQ     (DX)(BX*4), BX
+	MOVQ     40(AX), DX
+	MOVQ     48(AX), R9
+	LEAQ     (DX)(R9*8), DX
 
 block:
-	MOVQ      from+8(FP), R9
-	ADDQ      R8, R9
+	MOVQ      8(AX), R9
+	ADDQ      CX, R9
 	VMOVUPS   (R9), Z0
 	VMOVUPS   64(R9), Z1
 	VMOVUPS.Z 128(R9), K1, Z2
-	ADDQ      fromStride+64(FP), R9
+	ADDQ      64(AX), R9
 	VMOVUPS   (R9), Z3
 	VMOVUPS   64(R9), Z4
 	VMOVUPS.Z 128(R9), K1, Z5
-	ADDQ      fromStride+64(FP), R9
+	ADDQ      64(AX), R9
 	VMOVUPS   (R9), Z6
 	VMOVUPS   64(R9), Z7
 	VMOVUPS.Z 128(R9), K1, Z8
-	ADDQ      fromStride+64(FP), R9
-	MOVQ      b+24(FP), R9
-	MOVQ      k+48(FP), R10
-	ADDQ      R8, R9
-	NEGQ      R10
+	ADDQ      64(AX), R9
+	VMOVUPS   (R9), Z9
+	VMOVUPS   64(R9), Z10
+	VMOVUPS.Z 128(R9), K1, Z11
+	ADDQ      64(AX), R9
+	MOVQ      24(AX), R9
+	MOVQ      40(AX), R10
+	ADDQ      CX, R9
+	JMP       test
 
 step:
-	MOVLQSX      4(AX)(R10*4), R11
-	VMOVUPS      (R9), Z9
-	VMOVUPS      64(R9), Z10
-	VMOVUPS.Z    128(R9), K1, Z11
-	PREFETCHT0   (R9)(DI*1)
-	PREFETCHT0   64(R9)(DI*1)
-	PREFETCHT0   128(R9)(DI*1)
-	VBROADCASTSS (DX)(R11*4), Z12
-	VFMADD231PS  Z9, Z12, Z0
-	VFMADD231PS  Z10, Z12, Z1
-	VFMADD231PS  Z11, Z12, Z2
+	MOVL         (R10), R11
+	MOVL         4(R10), R12
+	VMOVUPS      (R9)(R12*4), Z13
+	VMOVUPS      64(R9)(R12*4), Z14
+	VMOVUPS.Z    128(R9)(R12*4), K1, Z15
+	VBROADCASTSS (SI)(R11*4), Z12
+	VFMADD231PS  Z13, Z12, Z0
+	VFMADD231PS  Z14, Z12, Z1
+	VFMADD231PS  Z15, Z12, Z2
+	VBROADCASTSS (DI)(R11*4), Z12
+	VFMADD231PS  Z13, Z12, Z3
+	VFMADD231PS  Z14, Z12, Z4
+	VFMADD231PS  Z15, Z12, Z5
+	VBROADCASTSS (R8)(R11*4), Z12
+	VFMADD231PS  Z13, Z12, Z6
+	VFMADD231PS  Z14, Z12, Z7
+	VFMADD231PS  Z15, Z12, Z8
 	VBROADCASTSS (BX)(R11*4), Z12
-	VFMADD231PS  Z9, Z12, Z3
-	VFMADD231PS  Z10, Z12, Z4
-	VFMADD231PS  Z11, Z12, Z5
-	VBROADCASTSS (CX)(R11*4), Z12
-	VFMADD231PS  Z9, Z12, Z6
-	VFMADD231PS  Z10, Z12, Z7
-	VFMADD231PS  Z11, Z12, Z8
-	ADDQ         SI, R9
-	INCQ         R10
-	JNZ          step
-	MOVQ         c+0(FP), R9
-	ADDQ         R8, R9
-	VMOVUPS      Z0, (R9)
-	VMOVUPS      Z1, 64(R9)
-	VMOVUPS      Z2, K1, 128(R9)
-	ADDQ         SI, R9
-	VMOVUPS      Z3, (R9)
-	VMOVUPS      Z4, 64(R9)
-	VMOVUPS      Z5, K1, 128(R9)
-	ADDQ         SI, R9
-	VMOVUPS      Z6, (R9)
-	VMOVUPS      Z7, 64(R9)
-	VMOVUPS      Z8, K1, 128(R9)
-	ADDQ         SI, R9
-	ADDQ         $0x000000c0, R8
-	CMPQ         R8, width+72(FP)
-	JLT          block
+	VFMADD231PS  Z13, Z12, Z9
+	VFMADD231PS  Z14, Z12, Z10
+	VFMADD231PS  Z15, Z12, Z11
+	ADDQ         $0x08, R10
+
+test:
+	CMPQ    R10, DX
+	JNE     step
+	MOVQ    (AX), R9
+	ADDQ    CX, R9
+	VMOVUPS Z0, (R9)
+	VMOVUPS Z1, 64(R9)
+	VMOVUPS Z2, K1, 128(R9)
+	ADDQ    56(AX), R9
+	VMOVUPS Z3, (R9)
+	VMOVUPS Z4, 64(R9)
+	VMOVUPS Z5, K1, 128(R9)
+	ADDQ    56(AX), R9
+	VMOVUPS Z6, (R9)
+	VMOVUPS Z7, 64(R9)
+	VMOVUPS Z8, K1, 128(R9)
+	ADDQ    56(AX), R9
+	VMOVUPS Z9, (R9)
+	VMOVUPS Z10, 64(R9)
+	VMOVUPS Z11, K1, 128(R9)
+	ADDQ    56(AX), R9
+	ADDQ    $0x000000c0, CX
+	CMPQ    CX, end+16(FP)
+	JLT     block
 	VZEROUPPER
 	RET
 
-// func tile3x4AVX512Masked(c *float32, from *float32, a *float32, b *float32, rows *int32, lastCol *int32, k int, stride int, fromStride int, width int, ahead int, mask *int32)
-// Requires: AVX, AVX512DQ, AVX512F, MMX+
-TEXT ·tile3x4AVX512Masked(SB), NOSPLIT, $0-96
-	MOVQ     mask+88(FP), AX
+// func tile4x4AVX512Masked(strip *byte, column int, end int, mask *int32)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·tile4x4AVX512Masked(SB), NOSPLIT, $0-32
+	MOVQ     mask+24(FP), AX
 	VMOVUPS  (AX), Z0
 	VPMOVD2M Z0, K1
-	MOVQ     a+16(FP), AX
-	MOVQ     rows+32(FP), CX
-	MOVLQSX  (CX), DX
-	LEAQ     (AX)(DX*4), DX
-	MOVLQSX  4(CX), BX
-	LEAQ     (AX)(BX*4), BX
-	MOVLQSX  8(CX), CX
-	LEAQ     (AX)(CX*4), CX
-	MOVQ     lastCol+40(FP), AX
-	MOVQ     stride+56(FP), SI
-	MOVQ     ahead+80(FP), DI
-	XORQ     R8, R8
+	MOVQ     strip+0(FP), AX
+	MOVQ     column+8(FP), CX
+	MOVQ     16(AX), DX
+	MOVQ     32(AX), BX
+	MOVLQSX  (BX), SI
+	LEAQ     (DX)(SI*4), SI
+	MOVLQSX  4(BX), DI
+	LEAQ     (DX)(DI*4), DI
+	MOVLQSX  8(BX), R8
+	LEAQ     (DX)(R8*4), R8
+	MOVLQSX  12(BX), BX
+	LEAQ     (DX)(BX*4), BX
+	MOVQ     40(AX), DX
+	MOVQ     48(AX), R9
+	LEAQ     (DX)(R9*8), DX
 
 block:
-	MOVQ      from+8(FP), R9
-	ADDQ      R8, R9
+	MOVQ      8(AX), R9
+	ADDQ      CX, R9
 	VMOVUPS   (R9), Z0
 	VMOVUPS   64(R9), Z1
 	VMOVUPS   128(R9), Z2
 	VMOVUPS.Z 192(R9), K1, Z3
-	ADDQ      fromStride+64(FP), R9
+	ADDQ      64(AX), R9
 	VMOVUPS   (R9), Z4
 	VMOVUPS   64(R9), Z5
 	VMOVUPS   128(R9), Z6
 	VMOVUPS.Z 192(R9), K1, Z7
-	ADDQ      fromStride+64(FP), R9
+	ADDQ      64(AX), R9
 	VMOVUPS   (R9), Z8
 	VMOVUPS   64(R9), Z9
 	VMOVUPS   128(R9), Z10
 	VMOVUPS.Z 192(R9), K1, Z11
-	ADDQ      fromStride+64(FP), R9
-	MOVQ      b+24(FP), R9
-	MOVQ      k+48(FP), R10
-	ADDQ      R8, R9
-	NEGQ      R10
+	ADDQ      64(AX), R9
+	VMOVUPS   (R9), Z12
+	VMOVUPS   64(R9), Z13
+	VMOVUPS   128(R9), Z14
+	VMOVUPS.Z 192(R9), K1, Z15
+	ADDQ      64(AX), R9
+	MOVQ      24(AX), R9
+	MOVQ      40(AX), R10
+	ADDQ      CX, R9
+	JMP       test
 
 step:
-	MOVLQSX      4(AX)(R10*4), R11
-	VMOVUPS      (R9), Z12
-	VMOVUPS      64(R9), Z13
-	VMOVUPS      128(R9), Z14
-	VMOVUPS.Z    192(R9), K1, Z15
-	PREFETCHT0   (R9)(DI*1)
-	PREFETCHT0   64(R9)(DI*1)
-	PREFETCHT0   128(R9)(DI*1)
-	PREFETCHT0   192(R9)(DI*1)
-	VBROADCASTSS (DX)(R11*4), Z16
-	VFMADD231PS  Z12, Z16, Z0
-	VFMADD231PS  Z13, Z16, Z1
-	VFMADD231PS  Z14, Z16, Z2
-	VFMADD231PS  Z15, Z16, Z3
+	MOVL         (R10), R11
+	MOVL         4(R10), R12
+	VMOVUPS      (R9)(R12*4), Z17
+	VMOVUPS      64(R9)(R12*4), Z18
+	VMOVUPS      128(R9)(R12*4), Z19
+	VMOVUPS.Z    192(R9)(R12*4), K1, Z20
+	VBROADCASTSS (SI)(R11*4), Z16
+	VFMADD231PS  Z17, Z16, Z0
+	VFMADD231PS  Z18, Z16, Z1
+	VFMADD231PS  Z19, Z16, Z2
+	VFMADD231PS  Z20, Z16, Z3
+	VBROADCASTSS (DI)(R11*4), Z16
+	VFMADD231PS  Z17, Z16, Z4
+	VFMADD231PS  Z18, Z16, Z5
+	VFMADD231PS  Z19, Z16, Z6
+	VFMADD231PS  Z20, Z16, Z7
+	VBROADCASTSS (R8)(R11*4), Z16
+	VFMADD231PS  Z17, Z16, Z8
+	VFMADD231PS  Z18, Z16, Z9
+	VFMADD231PS  Z19, Z16, Z10
+	VFMADD231PS  Z20, Z16, Z11
 	VBROADCASTSS (BX)(R11*4), Z16
-	VFMADD231PS  Z12, Z16, Z4
-	VFMADD231PS  Z13, Z16, Z5
-	VFMADD231PS  Z14, Z16, Z6
-	VFMADD231PS  Z15, Z16, Z7
-	VBROADCASTSS (CX)(R11*4), Z16
-	VFMADD231PS  Z12, Z16, Z8
-	VFMADD231PS  Z13, Z16, Z9
-	VFMADD231PS  Z14, Z16, Z10
-	VFMADD231PS  Z15, Z16, Z11
-	ADDQ         SI, R9
-	INCQ         R10
-	JNZ          step
-	MOVQ         c+0(FP), R9
-	ADDQ         R8, R9
-	VMOVUPS      Z0, (R9)
-	VMOVUPS      Z1, 64(R9)
-	VMOVUPS      Z2, 128(R9)
-	VMOVUPS      Z3, K1, 192(R9)
-	ADDQ         SI, R9
-	VMOVUPS      Z4, (R9)
-	VMOVUPS      Z5, 64(R9)
-	VMOVUPS      Z6, 128(R9)
-	VMOVUPS      Z7, K1, 192(R9)
-	ADDQ         SI, R9
-	VMOVUPS      Z8, (R9)
-	VMOVUPS      Z9, 64(R9)
-	VMOVUPS      Z10, 128(R9)
-	VMOVUPS      Z11, K1, 192(R9)
-	ADDQ         SI, R9
-	ADDQ         $0x00000100, R8
-	CMPQ         R8, width+72(FP)
-	JLT          block
+	VFMADD231PS  Z17, Z16, Z12
+	VFMADD231PS  Z18, Z16, Z13
+	VFMADD231PS  Z19, Z16, Z14
+	VFMADD231PS  Z20, Z16, Z15
+	ADDQ         $0x08, R10
+
+test:
+	CMPQ    R10, DX
+	JNE     step
+	MOVQ    (AX), R9
+	ADDQ    CX, R9
+	VMOVUPS Z0, (R9)
+	VMOVUPS Z1, 64(R9)
+	VMOVUPS Z2, 128(R9)
+	VMOVUPS Z3, K1, 192(R9)
+	ADDQ    56(AX), R9
+	VMOVUPS Z4, (R9)
+	VMOVUPS Z5, 64(R9)
+	VMOVUPS Z6, 128(R9)
+	VMOVUPS Z7, K1, 192(R9)
+	ADDQ    56(AX), R9
+	VMOVUPS Z8, (R9)
+	VMOVUPS Z9, 64(R9)
+	VMOVUPS Z10, 128(R9)
+	VMOVUPS Z11, K1, 192(R9)
+	ADDQ    56(AX), R9
+	VMOVUPS Z12, (R9)
+	VMOVUPS Z13, 64(R9)
+	VMOVUPS Z14, 128(R9)
+	VMOVUPS Z15, K1, 192(R9)
+	ADDQ    56(AX), R9
+	ADDQ    $0x00000100, CX
+	CMPQ    CX, end+16(FP)
+	JLT     block
 	VZEROUPPER
 	RET
 
-// func tile4x1AVX512Masked(c *float32, from *float32, a *float32, b *float32, rows *int32, lastCol *int32, k int, stride int, fromStride int, width int, ahead int, mask *int32)
-// Requires: AVX, AVX512DQ, AVX512F, MMX+
-TEXT ·tile4x1AVX512Masked(SB), NOSPLIT, $0-96
-	MOVQ     mask+88(FP), AX
-	VMOVUPS  (AX), Z0
-	VPMOVD2M Z0, K1
-	MOVQ     a+16(FP), AX
-	MOVQ     rows+32(FP), CX
-	MOVLQSX  (CX), DX
-	LEAQ     (AX)(DX*4), DX
-	MOVLQSX  4(CX), BX
-	LEAQ     (AX)(BX*4), BX
-	MOVLQSX  8(CX), SI
-	LEAQ     (AX)(SI*4), SI
-	MOVLQSX  12(CX), CX
-	LEAQ     (AX)(CX*4), CX
-	MOVQ     lastCol+40(FP), AX
-	MOVQ     stride+56(FP), DI
-	MOVQ     ahead+80(FP), R8
-	XORQ     R9, R9
-
-block:
-	MOVQ      from+8(FP), R10
-	ADDQ      R9, R10
-	VMOVUPS.Z (R10), K1, Z0
-	ADDQ      fromStride+64(FP), R10
-	VMOVUPS.Z (R10), K1, Z1
-	ADDQ      fromStride+64(FP), R10
-	VMOVUPS.Z (R10), K1, Z2
-	ADDQ      fromStride+64(FP), R10
-	VMOVUPS.Z (R10), K1, Z3
-	ADDQ      fromStride+64(FP), R10
-	MOVQ      b+24(FP), R10
-	MOVQ      k+48(FP), R11
-	ADDQ      R9, R10
-	NEGQ      R11
+// func sift5AVX512(strip *byte, all *byte, count int)
+TEXT ·sift5AVX512(SB), NOSPLIT, $0-24
+	MOVQ    strip+0(FP), AX
+	MOVQ    16(AX), CX
+	MOVQ    32(AX), DX
+	MOVLQSX (DX), BX
+	LEAQ    (CX)(BX*4), BX
+	MOVLQSX 4(DX), SI
+	LEAQ    (CX)(SI*4), SI
+	MOVLQSX 8(DX), DI
+	LEAQ    (CX)(DI*4), DI
+	MOVLQSX 12(DX), R8
+	LEAQ    (CX)(R8*4), R8
+	MOVLQSX 16(DX), DX
+	LEAQ    (CX)(DX*4), DX
+	MOVQ    40(AX), CX
+	MOVQ    all+8(FP), R10
+	MOVQ    count+16(FP), R11
+	LEAQ    (R10)(R11*8), R11
+	XORQ    R9, R9
 
 step:
-	MOVLQSX      4(AX)(R11*4), R12
-	VMOVUPS.Z    (R10), K1, Z4
-	PREFETCHT0   (R10)(R8*1)
-	VBROADCASTSS (DX)(R12*4), Z5
-	VFMADD231PS  Z4, Z5, Z0
-	VBROADCASTSS (BX)(R12*4), Z5
-	VFMADD231PS  Z4, Z5, Z1
+	MOVQ (R10), R12
+	MOVQ R12, (CX)(R9*8)
+	MOVL (R10), R13
+	MOVL (BX)(R13*4), R12
+	ORL  (SI)(R13*4), R12
+	ORL  (DI)(R13*4), R12
+	ORL  (R8)(R13*4), R12
+	ORL  (DX)(R13*4), R12
+	ADDL R12, R12
+	NEGL R12
+	ADCQ $0x00, R9
+	ADDQ $0x08, R10
+	CMPQ R10, R11
+	JNE  step
+	MOVQ R9, 48(AX)
+	RET
+
+// func tile5x1AVX512Masked(strip *byte, column int, end int, mask *int32)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·tile5x1AVX512Masked(SB), NOSPLIT, $0-32
+	MOVQ     mask+24(FP), AX
+	VMOVUPS  (AX), Z0
+	VPMOVD2M Z0, K1
+	MOVQ     strip+0(FP), AX
+	MOVQ     column+8(FP), CX
+	MOVQ     16(AX), DX
+	MOVQ     32(AX), BX
+	MOVLQSX  (BX), SI
+	LEAQ     (DX)(SI*4), SI
+	MOVLQSX  4(BX), DI
+	LEAQ     (DX)(DI*4), DI
+	MOVLQSX  8(BX), R8
+	LEAQ     (DX)(R8*4), R8
+	MOVLQSX  12(BX), R9
+	LEAQ     (DX)(R9*4), R9
+	MOVLQSX  16(BX), BX
+	LEAQ     (DX)(BX*4), BX
+	MOVQ     40(AX), DX
+	MOVQ     48(AX), R10
+	LEAQ     (DX)(R10*8), DX
+
+block:
+	MOVQ      8(AX), R10
+	ADDQ      CX, R10
+	VMOVUPS.Z (R10), K1, Z0
+	ADDQ      64(AX), R10
+	VMOVUPS.Z (R10), K1, Z1
+	ADDQ      64(AX), R10
+	VMOVUPS.Z (R10), K1, Z2
+	ADDQ      64(AX), R10
+	VMOVUPS.Z (R10), K1, Z3
+	ADDQ      64(AX), R10
+	VMOVUPS.Z (R10), K1, Z4
+	ADDQ      64(AX), R10
+	MOVQ      24(AX), R10
+	MOVQ      40(AX), R11
+	ADDQ      CX, R10
+	JMP       test
+
+step:
+	MOVL         (R11), R12
+	MOVL         4(R11), R13
+	VMOVUPS.Z    (R10)(R13*4), K1, Z6
 	VBROADCASTSS (SI)(R12*4), Z5
-	VFMADD231PS  Z4, Z5, Z2
-	VBROADCASTSS (CX)(R12*4), Z5
-	VFMADD231PS  Z4, Z5, Z3
-	ADDQ         DI, R10
-	INCQ         R11
-	JNZ          step
-	MOVQ         c+0(FP), R10
-	ADDQ         R9, R10
-	VMOVUPS      Z0, K1, (R10)
-	ADDQ         DI, R10
-	VMOVUPS      Z1, K1, (R10)
-	ADDQ         DI, R10
-	VMOVUPS      Z2, K1, (R10)
-	ADDQ         DI, R10
-	VMOVUPS      Z3, K1, (R10)
-	ADDQ         DI, R10
-	ADDQ         $0x00000040, R9
-	CMPQ         R9, width+72(FP)
-	JLT          block
+	VFMADD231PS  Z6, Z5, Z0
+	VBROADCASTSS (DI)(R12*4), Z5
+	VFMADD231PS  Z6, Z5, Z1
+	VBROADCASTSS (R8)(R12*4), Z5
+	VFMADD231PS  Z6, Z5, Z2
+	VBROADCASTSS (R9)(R12*4), Z5
+	VFMADD231PS  Z6, Z5, Z3
+	VBROADCASTSS (BX)(R12*4), Z5
+	VFMADD231PS  Z6, Z5, Z4
+	ADDQ         $0x08, R11
+
+test:
+	CMPQ    R11, DX
+	JNE     step
+	MOVQ    (AX), R10
+	ADDQ    CX, R10
+	VMOVUPS Z0, K1, (R10)
+	ADDQ    56(AX), R10
+	VMOVUPS Z1, K1, (R10)
+	ADDQ    56(AX), R10
+	VMOVUPS Z2, K1, (R10)
+	ADDQ    56(AX), R10
+	VMOVUPS Z3, K1, (R10)
+	ADDQ    56(AX), R10
+	VMOVUPS Z4, K1, (R10)
+	ADDQ    56(AX), R10
+	ADDQ    $0x00000040, CX
+	CMPQ    CX, end+16(FP)
+	JLT     block
 	VZEROUPPER
 	RET
 
-// func tile4x2AVX512Masked(c *float32, from *float32, a *float32, b *float32, rows *int32, lastCol *int32, k int, stride int, fromStride int, width int, ahead int, mask *int32)
-// Requires: AVX, AVX512DQ, AVX512F, MMX+
-TEXT ·tile4x2AVX512Masked(SB), NOSPLIT, $0-96
-	MOVQ     mask+88(FP), AX
+// func tile5x2AVX512Masked(strip *byte, column int, end int, mask *int32)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·tile5x2AVX512Masked(SB), NOSPLIT, $0-32
+	MOVQ     mask+24(FP), AX
 	VMOVUPS  (AX), Z0
 	VPMOVD2M Z0, K1
-	MOVQ     a+16(FP), AX
-	MOVQ     rows+32(FP), CX
-	MOVLQSX  (CX), DX
-	LEAQ     (AX)(DX*4), DX
-	MOVLQSX  4(CX), BX
-	LEAQ     (AX)(BX*4), BX
-	MOVLQSX  8(CX), SI
-	LEAQ     (AX)(SI*4), SI
-	MOVLQSX  12(CX), CX
-	LEAQ     (AX)(CX*4), CX
-	MOVQ     lastCol+40(FP), AX
-	MOVQ     stride+56(FP), DI
-	MOVQ     ahead+80(FP), R8
-	XORQ     R9, R9
+	MOVQ     strip+0(FP), AX
+	MOVQ     column+8(FP), CX
+	MOVQ     16(AX), DX
+	MOVQ     32(AX), BX
+	MOVLQSX  (BX), SI
+	LEAQ     (DX)(SI*4), SI
+	MOVLQSX  4(BX), DI
+	LEAQ     (DX)(DI*4), DI
+	MOVLQSX  8(BX), R8
+	LEAQ     (DX)(R8*4), R8
+	MOVLQSX  12(BX), R9
+	LEAQ     (DX)(R9*4), R9
+	MOVLQSX  16(BX), BX
+	LEAQ     (DX)(BX*4), BX
+	MOVQ     40(AX), DX
+	MOVQ     48(AX), R10
+	LEAQ     (DX)(R10*8), DX
 
 block:
-	MOVQ      from+8(FP), R10
-	ADDQ      R9, R10
+	MOVQ      8(AX), R10
+	ADDQ      CX, R10
 	VMOVUPS   (R10), Z0
 	VMOVUPS.Z 64(R10), K1, Z1
-	ADDQ      fromStride+64(FP), R10
+	ADDQ      64(AX), R10
 	VMOVUPS   (R10), Z2
 	VMOVUPS.Z 64(R10), K1, Z3
-	ADDQ      fromStride+64(FP), R10
+	ADDQ      64(AX), R10
 	VMOVUPS   (R10), Z4
 	VMOVUPS.Z 64(R10), K1, Z5
-	ADDQ      fromStride+64(FP), R10
+	ADDQ      64(AX), R10
 	VMOVUPS   (R10), Z6
 	VMOVUPS.Z 64(R10), K1, Z7
-	ADDQ      fromStride+64(FP), R10
-	MOVQ      b+24(FP), R10
-	MOVQ      k+48(FP), R11
-	ADDQ      R9, R10
-	NEGQ      R11
+	ADDQ      64(AX), R10
+	VMOVUPS   (R10), Z8
+	VMOVUPS.Z 64(R10), K1, Z9
+	ADDQ      64(AX), R10
+	MOVQ      24(AX), R10
+	MOVQ      40(AX), R11
+	ADDQ      CX, R10
+	JMP       test
 
 step:
-	MOVLQSX      4(AX)(R11*4), R12
-	VMOVUPS      (R10), Z8
-	VMOVUPS.Z    64(R10), K1, Z9
-	PREFETCHT0   (R10)(R8*1)
-	PREFETCHT0   64(R10)(R8*1)
-	VBROADCASTSS (DX)(R12*4), Z10
-	VFMADD231PS  Z8, Z10, Z0
-	VFMADD231PS  Z9, Z10, Z1
-	VBROADCASTSS (BX)(R12*4), Z10
-	VFMADD231PS  Z8, Z10, Z2
-	VFMADD231PS  Z9, Z10, Z3
+	MOVL         (R11), R12
+	MOVL         4(R11), R13
+	VMOVUPS      (R10)(R13*4), Z11
+	VMOVUPS.Z    64(R10)(R13*4), K1, Z12
 	VBROADCASTSS (SI)(R12*4), Z10
-	VFMADD231PS  Z8, Z10, Z4
-	VFMADD231PS  Z9, Z10, Z5
-	VBROADCASTSS (CX)(R12*4), Z10
-	VFMADD231PS  Z8, Z10, Z6
-	VFMADD231PS  Z9, Z10, Z7
-	ADDQ         DI, R10
-	INCQ         R11
-	JNZ          step
-	MOVQ         c+0(FP), R10
-	ADDQ         R9, R10
-	VMOVUPS      Z0, (R10)
-	VMOVUPS      Z1, K1, 64(R10)
-	ADDQ         DI, R10
-	VMOVUPS      Z2, (R10)
-	VMOVUPS      Z3, K1, 64(R10)
-	ADDQ         DI, R10
-	VMOVUPS      Z4, (R10)
-	VMOVUPS      Z5, K1, 64(R10)
-	ADDQ         DI, R10
-	VMOVUPS      Z6, (R10)
-	VMOVUPS      Z7, K1, 64(R10)
-	ADDQ         DI, R10
-	ADDQ         $0x00000080, R9
-	CMPQ         R9, width+72(FP)
-	JLT          block
+	VFMADD231PS  Z11, Z10, Z0
+	VFMADD231PS  Z12, Z10, Z1
+	VBROADCASTSS (DI)(R12*4), Z10
+	VFMADD231PS  Z11, Z10, Z2
+	VFMADD231PS  Z12, Z10, Z3
+	VBROADCASTSS (R8)(R12*4), Z10
+	VFMADD231PS  Z11, Z10, Z4
+	VFMADD231PS  Z12, Z10, Z5
+	VBROADCASTSS (R9)(R12*4), Z10
+	VFMADD231PS  Z11, Z10, Z6
+	VFMADD231PS  Z12, Z10, Z7
+	VBROADCASTSS (BX)(R12*4), Z10
+	VFMADD231PS  Z11, Z10, Z8
+	VFMADD231PS  Z12, Z10, Z9
+	ADDQ         $0x08, R11
+
+test:
+	CMPQ    R11, DX
+	JNE     step
+	MOVQ    (AX), R10
+	ADDQ    CX, R10
+	VMOVUPS Z0, (R10)
+	VMOVUPS Z1, K1, 64(R10)
+	ADDQ    56(AX), R10
+	VMOVUPS Z2, (R10)
+	VMOVUPS Z3, K1, 64(R10)
+	ADDQ    56(AX), R10
+	VMOVUPS Z4, (R10)
+	VMOVUPS Z5, K1, 64(R10)
+	ADDQ    56(AX), R10
+	VMOVUPS Z6, (R10)
+	VMOVUPS Z7, K1, 64(R10)
+	ADDQ    56(AX), R10
+	VMOVUPS Z8, (R10)
+	VMOVUPS Z9, K1, 64(R10)
+	ADDQ    56(AX), R10
+	ADDQ    $0x00000080, CX
+	CMPQ    CX, end+16(FP)
+	JLT     block
 	VZEROUPPER
 	RET
 
-// func tile4x3AVX512Masked(c *float32, from *float32, a *float32, b *float32, rows *int32, lastCol *int32, k int, stride int, fromStride int, width int, ahead int, mask *int32)
-// Requires: AVX, AVX512DQ, AVX512F, MMX+
-TEXT ·tile4x3AVX512Masked(SB), NOSPLIT, $0-96
-	MOVQ     mask+88(FP), AX
+// func tile5x3AVX512Masked(strip *byte, column int, end int, mask *int32)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·tile5x3AVX512Masked(SB), NOSPLIT, $0-32
+	MOVQ     mask+24(FP), AX
 	VMOVUPS  (AX), Z0
 	VPMOVD2M Z0, K1
-	MOVQ     a+16(FP), AX
-	MOVQ     rows+32(FP), CX
-	MOVLQSX  (CX), DX
-	LEAQ     (AX)(DX*4), DX
-	MOVLQSX  4(CX), BX
-	LEAQ     (AX)(BX*4), BX
-	MOVLQSX  8(CX), SI
-	LEAQ     (AX)(SI*4), SI
-	MOVLQSX  12(CX), CX
-	LEAQ     (AX)(CX*4), CX
-	MOVQ     lastCol+40(FP), AX
-	MOVQ     stride+56(FP), DI
-	MOVQ     ahead+80(FP), R8
-	XORQ     R9, R9
+	MOVQ     strip+0(FP), AX
+	MOVQ     column+8(FP), CX
+	MOVQ     16(AX), DX
+	MOVQ     32(AX), BX
+	MOVLQSX  (BX), SI
+	LEAQ     (DX)(SI*4), SI
+	MOVLQSX  4(BX), DI
+	LEAQ     (DX)(DI*4), DI
+	MOVLQSX  8(BX), R8
+	LEAQ     (DX)(R8*4), R8
+	MOVLQSX  12(BX), R9
+	LEAQ     (DX)(R9*4), R9
+	MOVLQSX  16(BX), BX
+	LEAQ     (DX)(BX*4), BX
+	MOVQ     40(AX), DX
+	MOVQ     48(AX), R10
+	LEAQ     (DX)(R10*8), DX
 
 block:
-	MOVQ      from+8(FP), R10
-	ADDQ      R9, R10
+	MOVQ      8(AX), R10
+	ADDQ      CX, R10
 	VMOVUPS   (R10), Z0
 	VMOVUPS   64(R10), Z1
 	VMOVUPS.Z 128(R10), K1, Z2
-	ADDQ      fromStride+64(FP), R10
+	ADDQ      64(AX), R10
 	VMOVUPS   (R10), Z3
 	VMOVUPS   64(R10), Z4
 	VMOVUPS.Z 128(R10), K1, Z5
-	ADDQ      fromStride+64(FP), R10
+	ADDQ      64(AX), R10
 	VMOVUPS   (R10), Z6
 	VMOVUPS   64(R10), Z7
 	VMOVUPS.Z 128(R10), K1, Z8
-	ADDQ      fromStride+64(FP), R10
+	ADDQ      64(AX), R10
 	VMOVUPS   (R10), Z9
 	VMOVUPS   64(R10), Z10
 	VMOVUPS.Z 128(R10), K1, Z11
-	ADDQ      fromStride+64(FP), R10
-	MOVQ      b+24(FP), R10
-	MOVQ      k+48(FP), R11
-	ADDQ      R9, R10
-	NEGQ      R11
+	ADDQ      64(AX), R10
+	VMOVUPS   (R10), Z12
+	VMOVUPS   64(R10), Z13
+	VMOVUPS.Z 128(R10), K1, Z14
+	ADDQ      64(AX), R10
+	MOVQ      24(AX), R10
+	MOVQ      40(AX), R11
+	ADDQ      CX, R10
+	JMP       test
 
 step:
-	MOVLQSX      4(AX)(R11*4), R12
-	VMOVUPS      (R10), Z12
-	VMOVUPS      64(R10), Z13
-	VMOVUPS.Z    128(R10), K1, Z14
-	PREFETCHT0   (R10)(R8*1)
-	PREFETCHT0   64(R10)(R8*1)
-	PREFETCHT0   128(R10)(R8*1)
-	VBROADCASTSS (DX)(R12*4), Z15
-	VFMADD231PS  Z12, Z15, Z0
-	VFMADD231PS  Z13, Z15, Z1
-	VFMADD231PS  Z14, Z15, Z2
-	VBROADCASTSS (BX)(R12*4), Z15
-	VFMADD231PS  Z12, Z15, Z3
-	VFMADD231PS  Z13, Z15, Z4
-	VFMADD231PS  Z14, Z15, Z5
+	MOVL         (R11), R12
+	MOVL         4(R11), R13
+	VMOVUPS      (R10)(R13*4), Z16
+	VMOVUPS      64(R10)(R13*4), Z17
+	VMOVUPS.Z    128(R10)(R13*4), K1, Z18
 	VBROADCASTSS (SI)(R12*4), Z15
-	VFMADD231PS  Z12, Z15, Z6
-	VFMADD231PS  Z13, Z15, Z7
-	VFMADD231PS  Z14, Z15, Z8
-	VBROADCASTSS (CX)(R12*4), Z15
-	VFMADD231PS  Z12, Z15, Z9
-	VFMADD231PS  Z13, Z15, Z10
-	VFMADD231PS  Z14, Z15, Z11
-	ADDQ         DI, R10
-	INCQ         R11
-	JNZ          step
-	MOVQ         c+0(FP), R10
-	ADDQ         R9, R10
-	VMOVUPS      Z0, (R10)
-	VMOVUPS      Z1, 64(R10)
-	VMOVUPS      Z2, K1, 128(R10)
-	ADDQ         DI, R10
-	VMOVUPS      Z3, (R10)
-	VMOVUPS      Z4, 64(R10)
-	VMOVUPS      Z5, K1, 128(R10)
-	ADDQ         DI, R10
-	VMOVUPS      Z6, (R10)
-	VMOVUPS      Z7, 64(R10)
-	VMOVUPS      Z8, K1, 128(R10)
-	ADDQ         DI, R10
-	VMOVUPS      Z9, (R10)
-	VMOVUPS      Z10, 64(R10)
-	VMOVUPS      Z11, K1, 128(R10)
-	ADDQ         DI, R10
-	ADDQ         $0x000000c0, R9
-	CMPQ         R9, width+72(FP)
-	JLT          block
+	VFMADD231PS  Z16, Z15, Z0
+	VFMADD231PS  Z17, Z15, Z1
+	VFMADD231PS  Z18, Z15, Z2
+	VBROADCASTSS (DI)(R12*4), Z15
+	VFMADD231PS  Z16, Z15, Z3
+	VFMADD231PS  Z17, Z15, Z4
+	VFMADD231PS  Z18, Z15, Z5
+	VBROADCASTSS (R8)(R12*4), Z15
+	VFMADD231PS  Z16, Z15, Z6
+	VFMADD231PS  Z17, Z15, Z7
+	VFMADD231PS  Z18, Z15, Z8
+	VBROADCASTSS (R9)(R12*4), Z15
+	VFMADD231PS  Z16, Z15, Z9
+	VFMADD231PS  Z17, Z15, Z10
+	VFMADD231PS  Z18, Z15, Z11
+	VBROADCASTSS (BX)(R12*4), Z15
+	VFMADD231PS  Z16, Z15, Z12
+	VFMADD231PS  Z17, Z15, Z13
+	VFMADD231PS  Z18, Z15, Z14
+	ADDQ         $0x08, R11
+
+test:
+	CMPQ    R11, DX
+	JNE     step
+	MOVQ    (AX), R10
+	ADDQ    CX, R10
+	VMOVUPS Z0, (R10)
+	VMOVUPS Z1, 64(R10)
+	VMOVUPS Z2, K1, 128(R10)
+	ADDQ    56(AX), R10
+	VMOVUPS Z3, (R10)
+	VMOVUPS Z4, 64(R10)
+	VMOVUPS Z5, K1, 128(R10)
+	ADDQ    56(AX), R10
+	VMOVUPS Z6, (R10)
+	VMOVUPS Z7, 64(R10)
+	VMOVUPS Z8, K1, 128(R10)
+	ADDQ    56(AX), R10
+	VMOVUPS Z9, (R10)
+	VMOVUPS Z10, 64(R10)
+	VMOVUPS Z11, K1, 128(R10)
+	ADDQ    56(AX), R10
+	VMOVUPS Z12, (R10)
+	VMOVUPS Z13, 64(R10)
+	VMOVUPS Z14, K1, 128(R10)
+	ADDQ    56(AX), R10
+	ADDQ    $0x000000c0, CX
+	CMPQ    CX, end+16(FP)
+	JLT     block
 	VZEROUPPER
 	RET
 
-// func tile4x4AVX512Masked(c *float32, from *float32, a *float32, b *float32, rows *int32, lastCol *int32, k int, stride int, fromStride int, width int, ahead int, mask *int32)
-// Requires: AVX, AVX512DQ, AVX512F, MMX+
-TEXT ·tile4x4AVX512Masked(SB), NOSPLIT, $0-96
-	MOVQ     mask+88(FP), AX
+// func tile5x4AVX512Masked(strip *byte, column int, end int, mask *int32)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·tile5x4AVX512Masked(SB), NOSPLIT, $0-32
+	MOVQ     mask+24(FP), AX
 	VMOVUPS  (AX), Z0
 	VPMOVD2M Z0, K1
-	MOVQ     a+16(FP), AX
-	MOVQ     rows+32(FP), CX
-	MOVLQSX  (CX), DX
-	LEAQ     (AX)(DX*4), DX
-	MOVLQSX  4(CX), BX
-	LEAQ     (AX)(BX*4), BX
-	MOVLQSX  8(CX), SI
-	LEAQ     (AX)(SI*4), SI
-	MOVLQSX  12(CX), CX
-	LEAQ     (AX)(CX*4), CX
-	MOVQ     lastCol+40(FP), AX
-	MOVQ     stride+56(FP), DI
-	MOVQ     ahead+80(FP), R8
-	XORQ     R9, R9
+	MOVQ     strip+0(FP), AX
+	MOVQ     column+8(FP), CX
+	MOVQ     16(AX), DX
+	MOVQ     32(AX), BX
+	MOVLQSX  (BX), SI
+	LEAQ     (DX)(SI*4), SI
+	MOVLQSX  4(BX), DI
+	LEAQ     (DX)(DI*4), DI
+	MOVLQSX  8(BX), R8
+	LEAQ     (DX)(R8*4), R8
+	MOVLQSX  12(BX), R9
+	LEAQ     (DX)(R9*4), R9
+	MOVLQSX  16(BX), BX
+	LEAQ     (DX)(BX*4), BX
+	MOVQ     40(AX), DX
+	MOVQ     48(AX), R10
+	LEAQ     (DX)(R10*8), DX
 
 block:
-	MOVQ      from+8(FP), R10
-	ADDQ      R9, R10
+	MOVQ      8(AX), R10
+	ADDQ      CX, R10
 	VMOVUPS   (R10), Z0
 	VMOVUPS   64(R10), Z1
 	VMOVUPS   128(R10), Z2
 	VMOVUPS.Z 192(R10), K1, Z3
-	ADDQ      fromStride+64(FP), R10
+	ADDQ      64(AX), R10
 	VMOVUPS   (R10), Z4
 	VMOVUPS   64(R10), Z5
 	VMOVUPS   128(R10), Z6
 	VMOVUPS.Z 192(R10), K1, Z7
-	ADDQ      fromStride+64(FP), R10
+	ADDQ      64(AX), R10
 	VMOVUPS   (R10), Z8
 	VMOVUPS   64(R10), Z9
 	VMOVUPS   128(R10), Z10
 	VMOVUPS.Z 192(R10), K1, Z11
-	ADDQ      fromStride+64(FP), R10
+	ADDQ      64(AX), R10
 	VMOVUPS   (R10), Z12
 	VMOVUPS   64(R10), Z13
 	VMOVUPS   128(R10), Z14
 	VMOVUPS.Z 192(R10), K1, Z15
-	ADDQ      fromStride+64(FP), R10
-	MOVQ      b+24(FP), R10
-	MOVQ      k+48(FP), R11
-	ADDQ      R9, R10
-	NEGQ      R11
+	ADDQ      64(AX), R10
+	VMOVUPS   (R10), Z16
+	VMOVUPS   64(R10), Z17
+	VMOVUPS   128(R10), Z18
+	VMOVUPS.Z 192(R10), K1, Z19
+	ADDQ      64(AX), R10
+	MOVQ      24(AX), R10
+	MOVQ      40(AX), R11
+	ADDQ      CX, R10
+	JMP       test
 
 step:
-	MOVLQSX      4(AX)(R11*4), R12
-	VMOVUPS      (R10), Z16
-	VMOVUPS      64(R10), Z17
-	VMOVUPS      128(R10), Z18
-	VMOVUPS.Z    192(R10), K1, Z19
-	PREFETCHT0   (R10)(R8*1)
-	PREFETCHT0   64(R10)(R8*1)
-	PREFETCHT0   128(R10)(R8*1)
-	PREFETCHT0   192(R10)(R8*1)
-	VBROADCASTSS (DX)(R12*4), Z20
-	VFMADD231PS  Z16, Z20, Z0
-	VFMADD231PS  Z17, Z20, Z1
-	VFMADD231PS  Z18, Z20, Z2
-	VFMADD231PS  Z19, Z20, Z3
-	VBROADCASTSS (BX)(R12*4), Z20
-	VFMADD231PS  Z16, Z20, Z4
-	VFMADD231PS  Z17, Z20, Z5
-	VFMADD231PS  Z18, Z20, Z6
-	VFMADD231PS  Z19, Z20, Z7
+	MOVL         (R11), R12
+	MOVL         4(R11), R13
+	VMOVUPS      (R10)(R13*4), Z21
+	VMOVUPS      64(R10)(R13*4), Z22
+	VMOVUPS      128(R10)(R13*4), Z23
+	VMOVUPS.Z    192(R10)(R13*4), K1, Z24
 	VBROADCASTSS (SI)(R12*4), Z20
-	VFMADD231PS  Z16, Z20, Z8
-	VFMADD231PS  Z17, Z20, Z9
-	VFMADD231PS  Z18, Z20, Z10
-	VFMADD231PS  Z19, Z20, Z11
-	VBROADCASTSS (CX)(R12*4), Z20
-	VFMADD231PS  Z16, Z20, Z12
-	VFMADD231PS  Z17, Z20, Z13
-	VFMADD231PS  Z18, Z20, Z14
-	VFMADD231PS  Z19, Z20, Z15
-	ADDQ         DI, R10
-	INCQ         R11
-	JNZ          step
-	MOVQ         c+0(FP), R10
-	ADDQ         R9, R10
-	VMOVUPS      Z0, (R10)
-	VMOVUPS      Z1, 64(R10)
-	VMOVUPS      Z2, 128(R10)
-	VMOVUPS      Z3, K1, 192(R10)
-	ADDQ         DI, R10
-	VMOVUPS      Z4, (R10)
-	VMOVUPS      Z5, 64(R10)
-	VMOVUPS      Z6, 128(R10)
-	VMOVUPS      Z7, K1, 192(R10)
-	ADDQ         DI, R10
-	VMOVUPS      Z8, (R10)
-	VMOVUPS      Z9, 64(R10)
-	VMOVUPS      Z10, 128(R10)
-	VMOVUPS      Z11, K1, 192(R10)
-	ADDQ         DI, R10
-	VMOVUPS      Z12, (R10)
-	VMOVUPS      Z13, 64(R10)
-	VMOVUPS      Z14, 128(R10)
-	VMOVUPS      Z15, K1, 192(R10)
-	ADDQ         DI, R10
-	ADDQ         $0x00000100, R9
-	CMPQ         R9, width+72(FP)
-	JLT          block
+	VFMADD231PS  Z21, Z20, Z0
+	VFMADD231PS  Z22, Z20, Z1
+	VFMADD231PS  Z23, Z20, Z2
+	VFMADD231PS  Z24, Z20, Z3
+	VBROADCASTSS (DI)(R12*4), Z20
+	VFMADD231PS  Z21, Z20, Z4
+	VFMADD231PS  Z22, Z20, Z5
+	VFMADD231PS  Z23, Z20, Z6
+	VFMADD231PS  Z24, Z20, Z7
+	VBROADCASTSS (R8)(R12*4), Z20
+	VFMADD231PS  Z21, Z20, Z8
+	VFMADD231PS  Z22, Z20, Z9
+	VFMADD231PS  Z23, Z20, Z10
+	VFMADD231PS  Z24, Z20, Z11
+	VBROADCASTSS (R9)(R12*4), Z20
+	VFMADD231PS  Z21, Z20, Z12
+	VFMADD231PS  Z22, Z20, Z13
+	VFMADD231PS  Z23, Z20, Z14
+	VFMADD231PS  Z24, Z20, Z15
+	VBROADCASTSS (BX)(R12*4), Z20
+	VFMADD231PS  Z21, Z20, Z16
+	VFMADD231PS  Z22, Z20, Z17
+	VFMADD231PS  Z23, Z20, Z18
+	VFMADD231PS  Z24, Z20, Z19
+	ADDQ         $0x08, R11
+
+test:
+	CMPQ    R11, DX
+	JNE     step
+	MOVQ    (AX), R10
+	ADDQ    CX, R10
+	VMOVUPS Z0, (R10)
+	VMOVUPS Z1, 64(R10)
+	VMOVUPS Z2, 128(R10)
+	VMOVUPS Z3, K1, 192(R10)
+	ADDQ    56(AX), R10
+	VMOVUPS Z4, (R10)
+	VMOVUPS Z5, 64(R10)
+	VMOVUPS Z6, 128(R10)
+	VMOVUPS Z7, K1, 192(R10)
+	ADDQ    56(AX), R10
+	VMOVUPS Z8, (R10)
+	VMOVUPS Z9, 64(R10)
+	VMOVUPS Z10, 128(R10)
+	VMOVUPS Z11, K1, 192(R10)
+	ADDQ    56(AX), R10
+	VMOVUPS Z12, (R10)
+	VMOVUPS Z13, 64(R10)
+	VMOVUPS Z14, 128(R10)
+	VMOVUPS Z15, K1, 192(R10)
+	ADDQ    56(AX), R10
+	VMOVUPS Z16, (R10)
+	VMOVUPS Z17, 64(R10)
+	VMOVUPS Z18, 128(R10)
+	VMOVUPS Z19, K1, 192(R10)
+	ADDQ    56(AX), R10
+	ADDQ    $0x00000100, CX
+	CMPQ    CX, end+16(FP)
+	JLT     block
 	VZEROUPPER
 	RET
 
-// func tile5x1AVX512Masked(c *float32, from *float32, a *float32, b *float32, rows *int32, lastCol *int32, k int, stride int, fromStride int, width int, ahead int, mask *int32)
-// Requires: AVX, AVX512DQ, AVX512F, MMX+
-TEXT ·tile5x1AVX512Masked(SB), NOSPLIT, $0-96
-	MOVQ     mask+88(FP), AX
-	VMOVUPS  (AX), Z0
-	VPMOVD2M Z0, K1
-	MOVQ     a+16(FP), AX
-	MOVQ     rows+32(FP), CX
-	MOVLQSX  (CX), DX
-	LEAQ     (AX)(DX*4), DX
-	MOVLQSX  4(CX), BX
-	LEAQ     (AX)(BX*4), BX
-	MOVLQSX  8(CX), SI
-	LEAQ     (AX)(SI*4), SI
-	MOVLQSX  12(CX), DI
-	LEAQ     (AX)(DI*4), DI
-	MOVLQSX  16(CX), CX
-	LEAQ     (AX)(CX*4), CX
-	MOVQ     lastCol+40(FP), AX
-	MOVQ     stride+56(FP), R8
-	MOVQ     ahead+80(FP), R9
-	XORQ     R10, R10
-
-block:
-	MOVQ      from+8(FP), R11
-	ADDQ      R10, R11
-	VMOVUPS.Z (R11), K1, Z0
-	ADDQ      fromStride+64(FP), R11
-	VMOVUPS.Z (R11), K1, Z1
-	ADDQ      fromStride+64(FP), R11
-	VMOVUPS.Z (R11), K1, Z2
-	ADDQ      fromStride+64(FP), R11
-	VMOVUPS.Z (R11), K1, Z3
-	ADDQ      fromStride+64(FP), R11
-	VMOVUPS.Z (R11), K1, Z4
-	ADDQ      fromStride+64(FP), R11
-	MOVQ      b+24(FP), R11
-	MOVQ      k+48(FP), R12
-	ADDQ      R10, R11
-	NEGQ      R12
+// func sift6AVX512(strip *byte, all *byte, count int)
+TEXT ·sift6AVX512(SB), NOSPLIT, $0-24
+	MOVQ    strip+0(FP), AX
+	MOVQ    16(AX), CX
+	MOVQ    32(AX), DX
+	MOVLQSX (DX), BX
+	LEAQ    (CX)(BX*4), BX
+	MOVLQSX 4(DX), SI
+	LEAQ    (CX)(SI*4), SI
+	MOVLQSX 8(DX), DI
+	LEAQ    (CX)(DI*4), DI
+	MOVLQSX 12(DX), R8
+	LEAQ    (CX)(R8*4), R8
+	MOVLQSX 16(DX), R9
+	LEAQ    (CX)(R9*4), R9
+	MOVLQSX 20(DX), DX
+	LEAQ    (CX)(DX*4), DX
+	MOVQ    40(AX), CX
+	MOVQ    all+8(FP), R11
+	MOVQ    count+16(FP), R12
+	LEAQ    (R11)(R12*8), R12
+	XORQ    R10, R10
 
 step:
-	MOVLQSX      4(AX)(R12*4), R13
-	VMOVUPS.Z    (R11), K1, Z5
-	PREFETCHT0   (R11)(R9*1)
-	VBROADCASTSS (DX)(R13*4), Z6
-	VFMADD231PS  Z5, Z6, Z0
-	VBROADCASTSS (BX)(R13*4), Z6
-	VFMADD231PS  Z5, Z6, Z1
+	MOVQ (R11), R13
+	MOVQ R13, (CX)(R10*8)
+	MOVL (R11), R14
+	MOVL (BX)(R14*4), R13
+	ORL  (SI)(R14*4), R13
+	ORL  (DI)(R14*4), R13
+	ORL  (R8)(R14*4), R13
+	ORL  (R9)(R14*4), R13
+	ORL  (DX)(R14*4), R13
+	ADDL R13, R13
+	NEGL R13
+	ADCQ $0x00, R10
+	ADDQ $0x08, R11
+	CMPQ R11, R12
+	JNE  step
+	MOVQ R10, 48(AX)
+	RET
+
+// func tile6x1AVX512Masked(strip *byte, column int, end int, mask *int32)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·tile6x1AVX512Masked(SB), NOSPLIT, $0-32
+	MOVQ     mask+24(FP), AX
+	VMOVUPS  (AX), Z0
+	VPMOVD2M Z0, K1
+	MOVQ     strip+0(FP), AX
+	MOVQ     column+8(FP), CX
+	MOVQ     16(AX), DX
+	MOVQ     32(AX), BX
+	MOVLQSX  (BX), SI
+	LEAQ     (DX)(SI*4), SI
+	MOVLQSX  4(BX), DI
+	LEAQ     (DX)(DI*4), DI
+	MOVLQSX  8(BX), R8
+	LEAQ     (DX)(R8*4), R8
+	MOVLQSX  12(BX), R9
+	LEAQ     (DX)(R9*4), R9
+	MOVLQSX  16(BX), R10
+	LEAQ     (DX)(R10*4), R10
+	MOVLQSX  20(BX), BX
+	LEAQ     (DX)(BX*4), BX
+	MOVQ     40(AX), DX
+	MOVQ     48(AX), R11
+	LEAQ     (DX)(R11*8), DX
+
+block:
+	MOVQ      8(AX), R11
+	ADDQ      CX, R11
+	VMOVUPS.Z (R11), K1, Z0
+	ADDQ      64(AX), R11
+	VMOVUPS.Z (R11), K1, Z1
+	ADDQ      64(AX), R11
+	VMOVUPS.Z (R11), K1, Z2
+	ADDQ      64(AX), R11
+	VMOVUPS.Z (R11), K1, Z3
+	ADDQ      64(AX), R11
+	VMOVUPS.Z (R11), K1, Z4
+	ADDQ      64(AX), R11
+	VMOVUPS.Z (R11), K1, Z5
+	ADDQ      64(AX), R11
+	MOVQ      24(AX), R11
+	MOVQ      40(AX), R12
+	ADDQ      CX, R11
+	JMP       test
+
+step:
+	MOVL         (R12), R13
+	MOVL         4(R12), R14
+	VMOVUPS.Z    (R11)(R14*4), K1, Z7
 	VBROADCASTSS (SI)(R13*4), Z6
-	VFMADD231PS  Z5, Z6, Z2
+	VFMADD231PS  Z7, Z6, Z0
 	VBROADCASTSS (DI)(R13*4), Z6
-	VFMADD231PS  Z5, Z6, Z3
-	VBROADCASTSS (CX)(R13*4), Z6
-	VFMADD231PS  Z5, Z6, Z4
-	ADDQ         R8, R11
-	INCQ         R12
-	JNZ          step
-	MOVQ         c+0(FP), R11
-	ADDQ         R10, R11
-	VMOVUPS      Z0, K1, (R11)
-	ADDQ         R8, R11
-	VMOVUPS      Z1, K1, (R11)
-	ADDQ         R8, R11
-	VMOVUPS      Z2, K1, (R11)
-	ADDQ         R8, R11
-	VMOVUPS      Z3, K1, (R11)
-	ADDQ         R8, R11
-	VMOVUPS      Z4, K1, (R11)
-	ADDQ         R8, R11
-	ADDQ         $0x00000040, R10
-	CMPQ         R10, width+72(FP)
-	JLT          block
+	VFMADD231PS  Z7, Z6, Z1
+	VBROADCASTSS (R8)(R13*4), Z6
+	VFMADD231PS  Z7, Z6, Z2
+	VBROADCASTSS (R9)(R13*4), Z6
+	VFMADD231PS  Z7, Z6, Z3
+	VBROADCASTSS (R10)(R13*4), Z6
+	VFMADD231PS  Z7, Z6, Z4
+	VBROADCASTSS (BX)(R13*4), Z6
+	VFMADD231PS  Z7, Z6, Z5
+	ADDQ         $0x08, R12
+
+test:
+	CMPQ    R12, DX
+	JNE     step
+	MOVQ    (AX), R11
+	ADDQ    CX, R11
+	VMOVUPS Z0, K1, (R11)
+	ADDQ    56(AX), R11
+	VMOVUPS Z1, K1, (R11)
+	ADDQ    56(AX), R11
+	VMOVUPS Z2, K1, (R11)
+	ADDQ    56(AX), R11
+	VMOVUPS Z3, K1, (R11)
+	ADDQ    56(AX), R11
+	VMOVUPS Z4, K1, (R11)
+	ADDQ    56(AX), R11
+	VMOVUPS Z5, K1, (R11)
+	ADDQ    56(AX), R11
+	ADDQ    $0x00000040, CX
+	CMPQ    CX, end+16(FP)
+	JLT     block
 	VZEROUPPER
 	RET
 
-// func tile5x2AVX512Masked(c *float32, from *float32, a *float32, b *float32, rows *int32, lastCol *int32, k int, stride int, fromStride int, width int, ahead int, mask *int32)
-// Requires: AVX, AVX512DQ, AVX512F, MMX+
-TEXT ·tile5x2AVX512Masked(SB), NOSPLIT, $0-96
-	MOVQ     mask+88(FP), AX
+// func tile6x2AVX512Masked(strip *byte, column int, end int, mask *int32)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·tile6x2AVX512Masked(SB), NOSPLIT, $0-32
+	MOVQ     mask+24(FP), AX
 	VMOVUPS  (AX), Z0
 	VPMOVD2M Z0, K1
-	MOVQ     a+16(FP), AX
-	MOVQ     rows+32(FP), CX
-	MOVLQSX  (CX), DX
-	LEAQ     (AX)(DX*4), DX
-	MOVLQSX  4(CX), BX
-	LEAQ     (AX)(BX*4), BX
-	MOVLQSX  8(CX), SI
-	LEAQ     (AX)(SI*4), SI
-	MOVLQSX  12(CX), DI
-	LEAQ     (AX)(DI*4), DI
-	MOVLQSX  16(CX), CX
-	LEAQ     (AX)(CX*4), CX
-	MOVQ     lastCol+40(FP), AX
-	MOVQ     stride+56(FP), R8
-	MOVQ     ahead+80(FP), R9
-	XORQ     R10, R10
+	MOVQ     strip+0(FP), AX
+	MOVQ     column+8(FP), CX
+	MOVQ     16(AX), DX
+	MOVQ     32(AX), BX
+	MOVLQSX  (BX), SI
+	LEAQ     (DX)(SI*4), SI
+	MOVLQSX  4(BX), DI
+	LEAQ     (DX)(DI*4), DI
+	MOVLQSX  8(BX), R8
+	LEAQ     (DX)(R8*4), R8
+	MOVLQSX  12(BX), R9
+	LEAQ     (DX)(R9*4), R9
+	MOVLQSX  16(BX), R10
+	LEAQ     (DX)(R10*4), R10
+	MOVLQSX  20(BX), BX
+	LEAQ     (DX)(BX*4), BX
+	MOVQ     40(AX), DX
+	MOVQ     48(AX), R11
+	LEAQ     (DX)(R11*8), DX
 
 block:
-	MOVQ      from+8(FP), R11
-	ADDQ      R10, R11
+	MOVQ      8(AX), R11
+	ADDQ      CX, R11
 	VMOVUPS   (R11), Z0
 	VMOVUPS.Z 64(R11), K1, Z1
-	ADDQ      fromStride+64(FP), R11
+	ADDQ      64(AX), R11
 	VMOVUPS   (R11), Z2
 	VMOVUPS.Z 64(R11), K1, Z3
-	ADDQ      fromStride+64(FP), R11
+	ADDQ      64(AX), R11
 	VMOVUPS   (R11), Z4
 	VMOVUPS.Z 64(R11), K1, Z5
-	ADDQ      fromStride+64(FP), R11
+	ADDQ      64(AX), R11
 	VMOVUPS   (R11), Z6
 	VMOVUPS.Z 64(R11), K1, Z7
-	ADDQ      fromStride+64(FP), R11
+	ADDQ      64(AX), R11
 	VMOVUPS   (R11), Z8
 	VMOVUPS.Z 64(R11), K1, Z9
-	ADDQ      fromStride+64(FP), R11
-	MOVQ      b+24(FP), R11
-	MOVQ      k+48(FP), R12
-	ADDQ      R10, R11
-	NEGQ      R12
+	ADDQ      64(AX), R11
+	VMOVUPS   (R11), Z10
+	VMOVUPS.Z 64(R11), K1, Z11
+	ADDQ      64(AX), R11
+	MOVQ      24(AX), R11
+	MOVQ      40(AX), R12
+	ADDQ      CX, R11
+	JMP       test
 
 step:
-	MOVLQSX      4(AX)(R12*4), R13
-	VMOVUPS      (R11), Z10
-	VMOVUPS.Z    64(R11), K1, Z11
-	PREFETCHT0   (R11)(R9*1)
-	PREFETCHT0   64(R11)(R9*1)
-	VBROADCASTSS (DX)(R13*4), Z12
-	VFMADD231PS  Z10, Z12, Z0
-	VFMADD231PS  Z11, Z12, Z1
-	VBROADCASTSS (BX)(R13*4), Z12
-	VFMADD231PS  Z10, Z12, Z2
-	VFMADD231PS  Z11, Z12, Z3
+	MOVL         (R12), R13
+	MOVL         4(R12), R14
+	VMOVUPS      (R11)(R14*4), Z13
+	VMOVUPS.Z    64(R11)(R14*4), K1, Z14
 	VBROADCASTSS (SI)(R13*4), Z12
-	VFMADD231PS  Z10, Z12, Z4
-	VFMADD231PS  Z11, Z12, Z5
+	VFMADD231PS  Z13, Z12, Z0
+	VFMADD231PS  Z14, Z12, Z1
 	VBROADCASTSS (DI)(R13*4), Z12
-	VFMADD231PS  Z10, Z12, Z6
-	VFMADD231PS  Z11, Z12, Z7
-	VBROADCASTSS (CX)(R13*4), Z12
-	VFMADD231PS  Z10, Z12, Z8
-	VFMADD231PS  Z11, Z12, Z9
-	ADDQ         R8, R11
-	INCQ         R12
-	JNZ          step
-	MOVQ         c+0(FP), R11
-	ADDQ         R10, R11
-	VMOVUPS      Z0, (R11)
-	VMOVUPS      Z1, K1, 64(R11)
-	ADDQ         R8, R11
-	VMOVUPS      Z2, (R11)
-	VMOVUPS      Z3, K1, 64(R11)
-	ADDQ         R8, R11
-	VMOVUPS      Z4, (R11)
-	VMOVUPS      Z5, K1, 64(R11)
-	ADDQ         R8, R11
-	VMOVUPS      Z6, (R11)
-	VMOVUPS      Z7, K1, 64(R11)
-	ADDQ         R8, R11
-	VMOVUPS      Z8, (R11)
-	VMOVUPS      Z9, K1, 64(R11)
-	ADDQ         R8, R11
-	ADDQ         $0x00000080, R10
-	CMPQ         R10, width+72(FP)
-	JLT          block
+	VFMADD231PS  Z13, Z12, Z2
+	VFMADD231PS  Z14, Z12, Z3
+	VBROADCASTSS (R8)(R13*4), Z12
+	VFMADD231PS  Z13, Z12, Z4
+	VFMADD231PS  Z14, Z12, Z5
+	VBROADCASTSS (R9)(R13*4), Z12
+	VFMADD231PS  Z13, Z12, Z6
+	VFMADD231PS  Z14, Z12, Z7
+	VBROADCASTSS (R10)(R13*4), Z12
+	VFMADD231PS  Z13, Z12, Z8
+	VFMADD231PS  Z14, Z12, Z9
+	VBROADCASTSS (BX)(R13*4), Z12
+	VFMADD231PS  Z13, Z12, Z10
+	VFMADD231PS  Z14, Z12, Z11
+	ADDQ         $0x08, R12
+
+test:
+	CMPQ    R12, DX
+	JNE     step
+	MOVQ    (AX), R11
+	ADDQ    CX, R11
+	VMOVUPS Z0, (R11)
+	VMOVUPS Z1, K1, 64(R11)
+	ADDQ    56(AX), R11
+	VMOVUPS Z2, (R11)
+	VMOVUPS Z3, K1, 64(R11)
+	ADDQ    56(AX), R11
+	VMOVUPS Z4, (R11)
+	VMOVUPS Z5, K1, 64(R11)
+	ADDQ    56(AX), R11
+	VMOVUPS Z6, (R11)
+	VMOVUPS Z7, K1, 64(R11)
+	ADDQ    56(AX), R11
+	VMOVUPS Z8, (R11)
+	VMOVUPS Z9, K1, 64(R11)
+	ADDQ    56(AX), R11
+	VMOVUPS Z10, (R11)
+	VMOVUPS Z11, K1, 64(R11)
+	ADDQ    56(AX), R11
+	ADDQ    $0x00000080, CX
+	CMPQ    CX, end+16(FP)
+	JLT     block
 	VZEROUPPER
 	RET
 
-// func tile5x3AVX512Masked(c *float32, from *float32, a *float32, b *float32, rows *int32, lastCol *int32, k int, stride int, fromStride int, width int, ahead int, mask *int32)
-// Requires: AVX, AVX512DQ, AVX512F, MMX+
-TEXT ·tile5x3AVX512Masked(SB), NOSPLIT, $0-96
-	MOVQ     mask+88(FP), AX
+// func tile6x3AVX512Masked(strip *byte, column int, end int, mask *int32)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·tile6x3AVX512Masked(SB), NOSPLIT, $0-32
+	MOVQ     mask+24(FP), AX
 	VMOVUPS  (AX), Z0
 	VPMOVD2M Z0, K1
-	MOVQ     a+16(FP), AX
-	MOVQ     rows+32(FP), CX
-	MOVLQSX  (CX), DX
-	LEAQ     (AX)(DX*4), DX
-	MOVLQSX  4(CX), BX
-	LEAQ     (AX)(BX*4), BX
-	MOVLQSX  8(CX), SI
-	LEAQ     (AX)(SI*4), SI
-	MOVLQSX  12(CX), DI
-	LEAQ     (AX)(DI*4), DI
-	MOVLQSX  16(CX), CX
-	LEAQ     (AX)(CX*4), CX
-	MOVQ     lastCol+40(FP), AX
-	MOVQ     stride+56(FP), R8
-	MOVQ     ahead+80(FP), R9
-	XORQ     R10, R10
+	MOVQ     strip+0(FP), AX
+	MOVQ     column+8(FP), CX
+	MOVQ     16(AX), DX
+	MOVQ     32(AX), BX
+	MOVLQSX  (BX), SI
+	LEAQ     (DX)(SI*4), SI
+	MOVLQSX  4(BX), DI
+	LEAQ     (DX)(DI*4), DI
+	MOVLQSX  8(BX), R8
+	LEAQ     (DX)(R8*4), R8
+	MOVLQSX  12(BX), R9
+	LEAQ     (DX)(R9*4), R9
+	MOVLQSX  16(BX), R10
+	LEAQ     (DX)(R10*4), R10
+	MOVLQSX  20(BX), BX
+	LEAQ     (DX)(BX*4), BX
+	MOVQ     40(AX), DX
+	MOVQ     48(AX), R11
+	LEAQ     (DX)(R11*8), DX
 
 block:
-	MOVQ      from+8(FP), R11
-	ADDQ      R10, R11
+	MOVQ      8(AX), R11
+	ADDQ      CX, R11
 	VMOVUPS   (R11), Z0
 	VMOVUPS   64(R11), Z1
 	VMOVUPS.Z 128(R11), K1, Z2
-	ADDQ      fromStride+64(FP), R11
+	ADDQ      64(AX), R11
 	VMOVUPS   (R11), Z3
 	VMOVUPS   64(R11), Z4
 	VMOVUPS.Z 128(R11), K1, Z5
-	ADDQ      fromStride+64(FP), R11
+	ADDQ      64(AX), R11
 	VMOVUPS   (R11), Z6
 	VMOVUPS   64(R11), Z7
 	VMOVUPS.Z 128(R11), K1, Z8
-	ADDQ      fromStride+64(FP), R11
+	ADDQ      64(AX), R11
 	VMOVUPS   (R11), Z9
 	VMOVUPS   64(R11), Z10
 	VMOVUPS.Z 128(R11), K1, Z11
-	ADDQ      fromStride+64(FP), R11
+	ADDQ      64(AX), R11
 	VMOVUPS   (R11), Z12
 	VMOVUPS   64(R11), Z13
 	VMOVUPS.Z 128(R11), K1, Z14
-	ADDQ      fromStride+64(FP), R11
-	MOVQ      b+24(FP), R11
-	MOVQ      k+48(FP), R12
-	ADDQ      R10, R11
-	NEGQ      R12
+	ADDQ      64(AX), R11
+	VMOVUPS   (R11), Z15
+	VMOVUPS   64(R11), Z16
+	VMOVUPS.Z 128(R11), K1, Z17
+	ADDQ      64(AX), R11
+	MOVQ      24(AX), R11
+	MOVQ      40(AX), R12
+	ADDQ      CX, R11
+	JMP       test
 
 step:
-	MOVLQSX      4(AX)(R12*4), R13
-	VMOVUPS      (R11), Z15
-	VMOVUPS      64(R11), Z16
-	VMOVUPS.Z    128(R11), K1, Z17
-	PREFETCHT0   (R11)(R9*1)
-	PREFETCHT0   64(R11)(R9*1)
-	PREFETCHT0   128(R11)(R9*1)
-	VBROADCASTSS (DX)(R13*4), Z18
-	VFMADD231PS  Z15, Z18, Z0
-	VFMADD231PS  Z16, Z18, Z1
-	VFMADD231PS  Z17, Z18, Z2
-	VBROADCASTSS (BX)(R13*4), Z18
-	VFMADD231PS  Z15, Z18, Z3
-	VFMADD231PS  Z16, Z18, Z4
-	VFMADD231PS  Z17, Z18, Z5
+	MOVL         (R12), R13
+	MOVL         4(R12), R14
+	VMOVUPS      (R11)(R14*4), Z19
+	VMOVUPS      64(R11)(R14*4), Z20
+	VMOVUPS.Z    128(R11)(R14*4), K1, Z21
 	VBROADCASTSS (SI)(R13*4), Z18
-	VFMADD231PS  Z15, Z18, Z6
-	VFMADD231PS  Z16, Z18, Z7
-	VFMADD231PS  Z17, Z18, Z8
+	VFMADD231PS  Z19, Z18, Z0
+	VFMADD231PS  Z20, Z18, Z1
+	VFMADD231PS  Z21, Z18, Z2
 	VBROADCASTSS (DI)(R13*4), Z18
-	VFMADD231PS  Z15, Z18, Z9
-	VFMADD231PS  Z16, Z18, Z10
-	VFMADD231PS  Z17, Z18, Z11
-	VBROADCASTSS (CX)(R13*4), Z18
-	VFMADD231PS  Z15, Z18, Z12
-	VFMADD231PS  Z16, Z18, Z13
-	VFMADD231PS  Z17, Z18, Z14
-	ADDQ         R8, R11
-	INCQ         R12
-	JNZ          step
-	MOVQ         c+0(FP), R11
-	ADDQ         R10, R11
-	VMOVUPS      Z0, (R11)
-	VMOVUPS      Z1, 64(R11)
-	VMOVUPS      Z2, K1, 128(R11)
-	ADDQ         R8, R11
-	VMOVUPS      Z3, (R11)
-	VMOVUPS      Z4, 64(R11)
-	VMOVUPS      Z5, K1, 128(R11)
-	ADDQ         R8, R11
-	VMOVUPS      Z6, (R11)
-	VMOVUPS      Z7, 64(R11)
-	VMOVUPS      Z8, K1, 128(R11)
-	ADDQ         R8, R11
-	VMOVUPS      Z9, (R11)
-	VMOVUPS      Z10, 64(R11)
-	VMOVUPS      Z11, K1, 128(R11)
-	ADDQ         R8, R11
-	VMOVUPS      Z12, (R11)
-	VMOVUPS      Z13, 64(R11)
-	VMOVUPS      Z14, K1, 128(R11)
-	ADDQ         R8, R11
-	ADDQ         $0x000000c0, R10
-	CMPQ         R10, width+72(FP)
-	JLT          block
+	VFMADD231PS  Z19, Z18, Z3
+	VFMADD231PS  Z20, Z18, Z4
+	VFMADD231PS  Z21, Z18, Z5
+	VBROADCASTSS (R8)(R13*4), Z18
+	VFMADD231PS  Z19, Z18, Z6
+	VFMADD231PS  Z20, Z18, Z7
+	VFMADD231PS  Z21, Z18, Z8
+	VBROADCASTSS (R9)(R13*4), Z18
+	VFMADD231PS  Z19, Z18, Z9
+	VFMADD231PS  Z20, Z18, Z10
+	VFMADD231PS  Z21, Z18, Z11
+	VBROADCASTSS (R10)(R13*4), Z18
+	VFMADD231PS  Z19, Z18, Z12
+	VFMADD231PS  Z20, Z18, Z13
+	VFMADD231PS  Z21, Z18, Z14
+	VBROADCASTSS (BX)(R13*4), Z18
+	VFMADD231PS  Z19, Z18, Z15
+	VFMADD231PS  Z20, Z18, Z16
+	VFMADD231PS  Z21, Z18, Z17
+	ADDQ         $0x08, R12
+
+test:
+	CMPQ    R12, DX
+	JNE     step
+	MOVQ    (AX), R11
+	ADDQ    CX, R11
+	VMOVUPS Z0, (R11)
+	VMOVUPS Z1, 64(R11)
+	VMOVUPS Z2, K1, 128(R11)
+	ADDQ    56(AX), R11
+	VMOVUPS Z3, (R11)
+	VMOVUPS Z4, 64(R11)
+	VMOVUPS Z5, K1, 128(R11)
+	ADDQ    56(AX), R11
+	VMOVUPS Z6, (R11)
+	VMOVUPS Z7, 64(R11)
+	VMOVUPS Z8, K1, 128(R11)
+	ADDQ    56(AX), R11
+	VMOVUPS Z9, (R11)
+	VMOVUPS Z10, 64(R11)
+	VMOVUPS Z11, K1, 128(R11)
+	ADDQ    56(AX), R11
+	VMOVUPS Z12, (R11)
+	VMOVUPS Z13, 64(R11)
+	VMOVUPS Z14, K1, 128(R11)
+	ADDQ    56(AX), R11
+	VMOVUPS Z15, (R11)
+	VMOVUPS Z16, 64(R11)
+	VMOVUPS Z17, K1, 128(R11)
+	ADDQ    56(AX), R11
+	ADDQ    $0x000000c0, CX
+	CMPQ    CX, end+16(FP)
+	JLT     block
 	VZEROUPPER
 	RET
 
-// func tile5x4AVX512Masked(c *float32, from *float32, a *float32, b *float32, rows *int32, lastCol *int32, k int, stride int, fromStride int, width int, ahead int, mask *int32)
-// Requires: AVX, AVX512DQ, AVX512F, MMX+
-TEXT ·tile5x4AVX512Masked(SB), NOSPLIT, $0-96
-	MOVQ     mask+88(FP), AX
+// func tile6x4AVX512Masked(strip *byte, column int, end int, mask *int32)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·tile6x4AVX512Masked(SB), NOSPLIT, $0-32
+	MOVQ     mask+24(FP), AX
 	VMOVUPS  (AX), Z0
 	VPMOVD2M Z0, K1
-	MOVQ     a+16(FP), AX
-	MOVQ     rows+32(FP), CX
-	MOVLQSX  (CX), DX
-	LEAQ     (AX)(DX*4), DX
-	MOVLQSX  4(CX), BX
-	LEAQ     (AX)(BX*4), BX
-	MOVLQSX  8(CX), SI
-	LEAQ     (AX)(SI*4), SI
-	MOVLQSX  12(CX), DI
-	LEAQ     (AX)(DI*4), DI
-	MOVLQSX  16(CX), CX
-	LEAQ     (AX)(CX*4), CX
-	MOVQ     lastCol+40(FP), AX
-	MOVQ     stride+56(FP), R8
-	MOVQ     ahead+80(FP), R9
-	XORQ     R10, R10
+	MOVQ     strip+0(FP), AX
+	MOVQ     column+8(FP), CX
+	MOVQ     16(AX), DX
+	MOVQ     32(AX), BX
+	MOVLQSX  (BX), SI
+	LEAQ     (DX)(SI*4), SI
+	MOVLQSX  4(BX), DI
+	LEAQ     (DX)(DI*4), DI
+	MOVLQSX  8(BX), R8
+	LEAQ     (DX)(R8*4), R8
+	MOVLQSX  12(BX), R9
+	LEAQ     (DX)(R9*4), R9
+	MOVLQSX  16(BX), R10
+	LEAQ     (DX)(R10*4), R10
+	MOVLQSX  20(BX), BX
+	LEAQ     (DX)(BX*4), BX
+	MOVQ     40(AX), DX
+	MOVQ     48(AX), R11
+	LEAQ     (DX)(R11*8), DX
 
 block:
-	MOVQ      from+8(FP), R11
-	ADDQ      R10, R11
+	MOVQ      8(AX), R11
+	ADDQ      CX, R11
 	VMOVUPS   (R11), Z0
 	VMOVUPS   64(R11), Z1
 	VMOVUPS   128(R11), Z2
 	VMOVUPS.Z 192(R11), K1, Z3
-	ADDQ      fromStride+64(FP), R11
+	ADDQ      64(AX), R11
 	VMOVUPS   (R11), Z4
 	VMOVUPS   64(R11), Z5
 	VMOVUPS   128(R11), Z6
 	VMOVUPS.Z 192(R11), K1, Z7
-	ADDQ      fromStride+64(FP), R11
+	ADDQ      64(AX), R11
 	VMOVUPS   (R11), Z8
 	VMOVUPS   64(R11), Z9
 	VMOVUPS   128(R11), Z10
 	VMOVUPS.Z 192(R11), K1, Z11
-	ADDQ      fromStride+64(FP), R11
+	ADDQ      64(AX), R11
 	VMOVUPS   (R11), Z12
 	VMOVUPS   64(R11), Z13
 	VMOVUPS   128(R11), Z14
 	VMOVUPS.Z 192(R11), K1, Z15
-	ADDQ      fromStride+64(FP), R11
+	ADDQ      64(AX), R11
 	VMOVUPS   (R11), Z16
 	VMOVUPS   64(R11), Z17
 	VMOVUPS   128(R11), Z18
 	VMOVUPS.Z 192(R11), K1, Z19
-	ADDQ      fromStride+64(FP), R11
-	MOVQ      b+24(FP), R11
-	MOVQ      k+48(FP), R12
-	ADDQ      R10, R11
-	NEGQ      R12
+	ADDQ      64(AX), R11
+	VMOVUPS   (R11), Z20
+	VMOVUPS   64(R11), Z21
+	VMOVUPS   128(R11), Z22
+	VMOVUPS.Z 192(R11), K1, Z23
+	ADDQ      64(AX), R11
+	MOVQ      24(AX), R11
+	MOVQ      40(AX), R12
+	ADDQ      CX, R11
+	JMP       test
 
 step:
-	MOVLQSX      4(AX)(R12*4), R13
-	VMOVUPS      (R11), Z20
-	VMOVUPS      64(R11), Z21
-	VMOVUPS      128(R11), Z22
-	VMOVUPS.Z    192(R11), K1, Z23
-	PREFETCHT0   (R11)(R9*1)
-	PREFETCHT0   64(R11)(R9*1)
-	PREFETCHT0   128(R11)(R9*1)
-	PREFETCHT0   192(R11)(R9*1)
-	VBROADCASTSS (DX)(R13*4), Z24
-	VFMADD231PS  Z20, Z24, Z0
-	VFMADD231PS  Z21, Z24, Z1
-	VFMADD231PS  Z22, Z24, Z2
-	VFMADD231PS  Z23, Z24, Z3
-	VBROADCASTSS (BX)(R13*4), Z24
-	VFMADD231PS  Z20, Z24, Z4
-	VFMADD231PS  Z21, Z24, Z5
-	VFMADD231PS  Z22, Z24, Z6
-	VFMADD231PS  Z23, Z24, Z7
+	MOVL         (R12), R13
+	MOVL         4(R12), R14
+	VMOVUPS      (R11)(R14*4), Z25
+	VMOVUPS      64(R11)(R14*4), Z26
+	VMOVUPS      128(R11)(R14*4), Z27
+	VMOVUPS.Z    192(R11)(R14*4), K1, Z28
 	VBROADCASTSS (SI)(R13*4), Z24
-	VFMADD231PS  Z20, Z24, Z8
-	VFMADD231PS  Z21, Z24, Z9
-	VFMADD231PS  Z22, Z24, Z10
-	VFMADD231PS  Z23, Z24, Z11
+	VFMADD231PS  Z25, Z24, Z0
+	VFMADD231PS  Z26, Z24, Z1
+	VFMADD231PS  Z27, Z24, Z2
+	VFMADD231PS  Z28, Z24, Z3
 	VBROADCASTSS (DI)(R13*4), Z24
-	VFMADD231PS  Z20, Z24, Z12
-	VFMADD231PS  Z21, Z24, Z13
-	VFMADD231PS  Z22, Z24, Z14
-	VFMADD231PS  Z23, Z24, Z15
-	VBROADCASTSS (CX)(R13*4), Z24
-	VFMADD231PS  Z20, Z24, Z16
-	VFMADD231PS  Z21, Z24, Z17
-	VFMADD231PS  Z22, Z24, Z18
-	VFMADD231PS  Z23, Z24, Z19
-	ADDQ         R8, R11
-	INCQ         R12
-	JNZ          step
-	MOVQ         c+0(FP), R11
-	ADDQ         R10, R11
-	VMOVUPS      Z0, (R11)
-	VMOVUPS      Z1, 64(R11)
-	VMOVUPS      Z2, 128(R11)
-	VMOVUPS      Z3, K1, 192(R11)
-	ADDQ         R8, R11
-	VMOVUPS      Z4, (R11)
-	VMOVUPS      Z5, 64(R11)
-	VMOVUPS      Z6, 128(R11)
-	VMOVUPS      Z7, K1, 192(R11)
-	ADDQ         R8, R11
-	VMOVUPS      Z8, (R11)
-	VMOVUPS      Z9, 64(R11)
-	VMOVUPS      Z10, 128(R11)
-	VMOVUPS      Z11, K1, 192(R11)
-	ADDQ         R8, R11
-	VMOVUPS      Z12, (R11)
-	VMOVUPS      Z13, 64(R11)
-	VMOVUPS      Z14, 128(R11)
-	VMOVUPS      Z15, K1, 192(R11)
-	ADDQ         R8, R11
-	VMOVUPS      Z16, (R11)
-	VMOVUPS      Z17, 64(R11)
-	VMOVUPS      Z18, 128(R11)
-	VMOVUPS      Z19, K1, 192(R11)
-	ADDQ         R8, R11
-	ADDQ         $0x00000100, R10
-	CMPQ         R10, width+72(FP)
-	JLT          block
-	VZEROUPPER
-	RET
+	VFMADD231PS  Z25, Z24, Z4
+	VFMADD231PS  Z26, Z24, Z5
+	VFMADD231PS  Z27, Z24, Z6
+	VFMADD231PS  Z28, Z24, Z7
+	VBROADCASTSS (R8)(R13*4), Z24
+	VFMADD231PS  Z25, Z24, Z8
+	VFMADD231PS  Z26, Z24, Z9
+	VFMADD231PS  Z27, Z24, Z10
+	VFMADD231PS  Z28, Z24, Z11
+	VBROADCASTSS (R9)(R13*4), Z24
+	VFMADD231PS  Z25, Z24, Z12
+	VFMADD231PS  Z26, Z24, Z13
+	VFMADD231PS  Z27, Z24, Z14
+	VFMADD231PS  Z28, Z24, Z15
+	VBROADCASTSS (R10)(R13*4), Z24
+	VFMADD231PS  Z25, Z24, Z16
+	VFMADD231PS  Z26, Z24, Z17
+	VFMADD231PS  Z27, Z24, Z18
+	VFMADD231PS  Z28, Z24, Z19
+	VBROADCASTSS (BX)(R13*4), Z24
+	VFMADD231PS  Z25, Z24, Z20
+	VFMADD231PS  Z26, Z24, Z21
+	VFMADD231PS  Z27, Z24, Z22
+	VFMADD231PS  Z28, Z24, Z23
+	ADDQ         $0x08, R12
 
-// func tile6x1AVX512Masked(c *float32, from *float32, a *float32, b *float32, rows *int32, lastCol *int32, k int, stride int, fromStride int, width int, ahead int, mask *int32)
-// Requires: AVX, AVX512DQ, AVX512F, MMX+
-TEXT ·tile6x1AVX512Masked(SB), NOSPLIT, $0-96
-	MOVQ     mask+88(FP), AX
-	VMOVUPS  (AX), Z0
-	VPMOVD2M Z0, K1
-	MOVQ     a+16(FP), AX
-	MOVQ     rows+32(FP), CX
-	MOVLQSX  (CX), DX
-	LEAQ     (AX)(DX*4), DX
-	MOVLQSX  4(CX), BX
-	LEAQ     (AX)(BX*4), BX
-	MOVLQSX  8(CX), SI
-	LEAQ     (AX)(SI*4), SI
-	MOVLQSX  12(CX), DI
-	LEAQ     (AX)(DI*4), DI
-	MOVLQSX  16(CX), R8
-	LEAQ     (AX)(R8*4), R8
-	MOVLQSX  20(CX), CX
-	LEAQ     (AX)(CX*4), CX
-	MOVQ     lastCol+40(FP), AX
-	MOVQ     stride+56(FP), R9
-	MOVQ     ahead+80(FP), R10
-	XORQ     R11, R11
-
-block:
-	MOVQ      from+8(FP), R12
-	ADDQ      R11, R12
-	VMOVUPS.Z (R12), K1, Z0
-	ADDQ      fromStride+64(FP), R12
-	VMOVUPS.Z (R12), K1, Z1
-	ADDQ      fromStride+64(FP), R12
-	VMOVUPS.Z (R12), K1, Z2
-	ADDQ      fromStride+64(FP), R12
-	VMOVUPS.Z (R12), K1, Z3
-	ADDQ      fromStride+64(FP), R12
-	VMOVUPS.Z (R12), K1, Z4
-	ADDQ      fromStride+64(FP), R12
-	VMOVUPS.Z (R12), K1, Z5
-	ADDQ      fromStride+64(FP), R12
-	MOVQ      b+24(FP), R12
-	MOVQ      k+48(FP), R13
-	ADDQ      R11, R12
-	NEGQ      R13
-
-step:
-	MOVLQSX      4(AX)(R13*4), R14
-	VMOVUPS.Z    (R12), K1, Z6
-	PREFETCHT0   (R12)(R10*1)
-	VBROADCASTSS (DX)(R14*4), Z7
-	VFMADD231PS  Z6, Z7, Z0
-	VBROADCASTSS (BX)(R14*4), Z7
-	VFMADD231PS  Z6, Z7, Z1
-	VBROADCASTSS (SI)(R14*4), Z7
-	VFMADD231PS  Z6, Z7, Z2
-	VBROADCASTSS (DI)(R14*4), Z7
-	VFMADD231PS  Z6, Z7, Z3
-	VBROADCASTSS (R8)(R14*4), Z7
-	VFMADD231PS  Z6, Z7, Z4
-	VBROADCASTSS (CX)(R14*4), Z7
-	VFMADD231PS  Z6, Z7, Z5
-	ADDQ         R9, R12
-	INCQ         R13
-	JNZ          step
-	MOVQ         c+0(FP), R12
-	ADDQ         R11, R12
-	VMOVUPS      Z0, K1, (R12)
-	ADDQ         R9, R12
-	VMOVUPS      Z1, K1, (R12)
-	ADDQ         R9, R12
-	VMOVUPS      Z2, K1, (R12)
-	ADDQ         R9, R12
-	VMOVUPS      Z3, K1, (R12)
-	ADDQ         R9, R12
-	VMOVUPS      Z4, K1, (R12)
-	ADDQ         R9, R12
-	VMOVUPS      Z5, K1, (R12)
-	ADDQ         R9, R12
-	ADDQ         $0x00000040, R11
-	CMPQ         R11, width+72(FP)
-	JLT          block
-	VZEROUPPER
-	RET
-
-// func tile6x2AVX512Masked(c *float32, from *float32, a *float32, b *float32, rows *int32, lastCol *int32, k int, stride int, fromStride int, width int, ahead int, mask *int32)
-// Requires: AVX, AVX512DQ, AVX512F, MMX+
-TEXT ·tile6x2AVX512Masked(SB), NOSPLIT, $0-96
-	MOVQ     mask+88(FP), AX
-	VMOVUPS  (AX), Z0
-	VPMOVD2M Z0, K1
-	MOVQ     a+16(FP), AX
-	MOVQ     rows+32(FP), CX
-	MOVLQSX  (CX), DX
-	LEAQ     (AX)(DX*4), DX
-	MOVLQSX  4(CX), BX
-	LEAQ     (AX)(BX*4), BX
-	MOVLQSX  8(CX), SI
-	LEAQ     (AX)(SI*4), SI
-	MOVLQSX  12(CX), DI
-	LEAQ     (AX)(DI*4), DI
-	MOVLQSX  16(CX), R8
-	LEAQ     (AX)(R8*4), R8
-	MOVLQSX  20(CX), CX
-	LEAQ     (AX)(CX*4), CX
-	MOVQ     lastCol+40(FP), AX
-	MOVQ     stride+56(FP), R9
-	MOVQ     ahead+80(FP), R10
-	XORQ     R11, R11
-
-block:
-	MOVQ      from+8(FP), R12
-	ADDQ      R11, R12
-	VMOVUPS   (R12), Z0
-	VMOVUPS.Z 64(R12), K1, Z1
-	ADDQ      fromStride+64(FP), R12
-	VMOVUPS   (R12), Z2
-	VMOVUPS.Z 64(R12), K1, Z3
-	ADDQ      fromStride+64(FP), R12
-	VMOVUPS   (R12), Z4
-	VMOVUPS.Z 64(R12), K1, Z5
-	ADDQ      fromStride+64(FP), R12
-	VMOVUPS   (R12), Z6
-	VMOVUPS.Z 64(R12), K1, Z7
-	ADDQ      fromStride+64(FP), R12
-	VMOVUPS   (R12), Z8
-	VMOVUPS.Z 64(R12), K1, Z9
-	ADDQ      fromStride+64(FP), R12
-	VMOVUPS   (R12), Z10
-	VMOVUPS.Z 64(R12), K1, Z11
-	ADDQ      fromStride+64(FP), R12
-	MOVQ      b+24(FP), R12
-	MOVQ      k+48(FP), R13
-	ADDQ      R11, R12
-	NEGQ      R13
-
-step:
-	MOVLQSX      4(AX)(R13*4), R14
-	VMOVUPS      (R12), Z12
-	VMOVUPS.Z    64(R12), K1, Z13
-	PREFETCHT0   (R12)(R10*1)
-	PREFETCHT0   64(R12)(R10*1)
-	VBROADCASTSS (DX)(R14*4), Z14
-	VFMADD231PS  Z12, Z14, Z0
-	VFMADD231PS  Z13, Z14, Z1
-	VBROADCASTSS (BX)(R14*4), Z14
-	VFMADD231PS  Z12, Z14, Z2
-	VFMADD231PS  Z13, Z14, Z3
-	VBROADCASTSS (SI)(R14*4), Z14
-	VFMADD231PS  Z12, Z14, Z4
-	VFMADD231PS  Z13, Z14, Z5
-	VBROADCASTSS (DI)(R14*4), Z14
-	VFMADD231PS  Z12, Z14, Z6
-	VFMADD231PS  Z13, Z14, Z7
-	VBROADCASTSS (R8)(R14*4), Z14
-	VFMADD231PS  Z12, Z14, Z8
-	VFMADD231PS  Z13, Z14, Z9
-	VBROADCASTSS (CX)(R14*4), Z14
-	VFMADD231PS  Z12, Z14, Z10
-	VFMADD231PS  Z13, Z14, Z11
-	ADDQ         R9, R12
-	INCQ         R13
-	JNZ          step
-	MOVQ         c+0(FP), R12
-	ADDQ         R11, R12
-	VMOVUPS      Z0, (R12)
-	VMOVUPS      Z1, K1, 64(R12)
-	ADDQ         R9, R12
-	VMOVUPS      Z2, (R12)
-	VMOVUPS      Z3, K1, 64(R12)
-	ADDQ         R9, R12
-	VMOVUPS      Z4, (R12)
-	VMOVUPS      Z5, K1, 64(R12)
-	ADDQ         R9, R12
-	VMOVUPS      Z6, (R12)
-	VMOVUPS      Z7, K1, 64(R12)
-	ADDQ         R9, R12
-	VMOVUPS      Z8, (R12)
-	VMOVUPS      Z9, K1, 64(R12)
-	ADDQ         R9, R12
-	VMOVUPS      Z10, (R12)
-	VMOVUPS      Z11, K1, 64(R12)
-	ADDQ         R9, R12
-	ADDQ         $0x00000080, R11
-	CMPQ         R11, width+72(FP)
-	JLT          block
-	VZEROUPPER
-	RET
-
-// func tile6x3AVX512Masked(c *float32, from *float32, a *float32, b *float32, rows *int32, lastCol *int32, k int, stride int, fromStride int, width int, ahead int, mask *int32)
-// Requires: AVX, AVX512DQ, AVX512F, MMX+
-TEXT ·tile6x3AVX512Masked(SB), NOSPLIT, $0-96
-	MOVQ     mask+88(FP), AX
-	VMOVUPS  (AX), Z0
-	VPMOVD2M Z0, K1
-	MOVQ     a+16(FP), AX
-	MOVQ     rows+32(FP), CX
-	MOVLQSX  (CX), DX
-	LEAQ     (AX)(DX*4), DX
-	MOVLQSX  4(CX), BX
-	LEAQ     (AX)(BX*4), BX
-	MOVLQSX  8(CX), SI
-	LEAQ     (AX)(SI*4), SI
-	MOVLQSX  12(CX), DI
-	LEAQ     (AX)(DI*4), DI
-	MOVLQSX  16(CX), R8
-	LEAQ     (AX)(R8*4), R8
-	MOVLQSX  20(CX), CX
-	LEAQ     (AX)(CX*4), CX
-	MOVQ     lastCol+40(FP), AX
-	MOVQ     stride+56(FP), R9
-	MOVQ     ahead+80(FP), R10
-	XORQ     R11, R11
-
-block:
-	MOVQ      from+8(FP), R12
-	ADDQ      R11, R12
-	VMOVUPS   (R12), Z0
-	VMOVUPS   64(R12), Z1
-	VMOVUPS.Z 128(R12), K1, Z2
-	ADDQ      fromStride+64(FP), R12
-	VMOVUPS   (R12), Z3
-	VMOVUPS   64(R12), Z4
-	VMOVUPS.Z 128(R12), K1, Z5
-	ADDQ      fromStride+64(FP), R12
-	VMOVUPS   (R12), Z6
-	VMOVUPS   64(R12), Z7
-	VMOVUPS.Z 128(R12), K1, Z8
-	ADDQ      fromStride+64(FP), R12
-	VMOVUPS   (R12), Z9
-	VMOVUPS   64(R12), Z10
-	VMOVUPS.Z 128(R12), K1, Z11
-	ADDQ      fromStride+64(FP), R12
-	VMOVUPS   (R12), Z12
-	VMOVUPS   64(R12), Z13
-	VMOVUPS.Z 128(R12), K1, Z14
-	ADDQ      fromStride+64(FP), R12
-	VMOVUPS   (R12), Z15
-	VMOVUPS   64(R12), Z16
-	VMOVUPS.Z 128(R12), K1, Z17
-	ADDQ      fromStride+64(FP), R12
-	MOVQ      b+24(FP), R12
-	MOVQ      k+48(FP), R13
-	ADDQ      R11, R12
-	NEGQ      R13
-
-step:
-	MOVLQSX      4(AX)(R13*4), R14
-	VMOVUPS      (R12), Z18
-	VMOVUPS      64(R12), Z19
-	VMOVUPS.Z    128(R12), K1, Z20
-	PREFETCHT0   (R12)(R10*1)
-	PREFETCHT0   64(R12)(R10*1)
-	PREFETCHT0   128(R12)(R10*1)
-	VBROADCASTSS (DX)(R14*4), Z21
-	VFMADD231PS  Z18, Z21, Z0
-	VFMADD231PS  Z19, Z21, Z1
-	VFMADD231PS  Z20, Z21, Z2
-	VBROADCASTSS (BX)(R14*4), Z21
-	VFMADD231PS  Z18, Z21, Z3
-	VFMADD231PS  Z19, Z21, Z4
-	VFMADD231PS  Z20, Z21, Z5
-	VBROADCASTSS (SI)(R14*4), Z21
-	VFMADD231PS  Z18, Z21, Z6
-	VFMADD231PS  Z19, Z21, Z7
-	VFMADD231PS  Z20, Z21, Z8
-	VBROADCASTSS (DI)(R14*4), Z21
-	VFMADD231PS  Z18, Z21, Z9
-	VFMADD231PS  Z19, Z21, Z10
-	VFMADD231PS  Z20, Z21, Z11
-	VBROADCASTSS (R8)(R14*4), Z21
-	VFMADD231PS  Z18, Z21, Z12
-	VFMADD231PS  Z19, Z21, Z13
-	VFMADD231PS  Z20, Z21, Z14
-	VBROADCASTSS (CX)(R14*4), Z21
-	VFMADD231PS  Z18, Z21, Z15
-	VFMADD231PS  Z19, Z21, Z16
-	VFMADD231PS  Z20, Z21, Z17
-	ADDQ         R9, R12
-	INCQ         R13
-	JNZ          step
-	MOVQ         c+0(FP), R12
-	ADDQ         R11, R12
-	VMOVUPS      Z0, (R12)
-	VMOVUPS      Z1, 64(R12)
-	VMOVUPS      Z2, K1, 128(R12)
-	ADDQ         R9, R12
-	VMOVUPS      Z3, (R12)
-	VMOVUPS      Z4, 64(R12)
-	VMOVUPS      Z5, K1, 128(R12)
-	ADDQ         R9, R12
-	VMOVUPS      Z6, (R12)
-	VMOVUPS      Z7, 64(R12)
-	VMOVUPS      Z8, K1, 128(R12)
-	ADDQ         R9, R12
-	VMOVUPS      Z9, (R12)
-	VMOVUPS      Z10, 64(R12)
-	VMOVUPS      Z11, K1, 128(R12)
-	ADDQ         R9, R12
-	VMOVUPS      Z12, (R12)
-	VMOVUPS      Z13, 64(R12)
-	VMOVUPS      Z14, K1, 128(R12)
-	ADDQ         R9, R12
-	VMOVUPS      Z15, (R12)
-	VMOVUPS      Z16, 64(R12)
-	VMOVUPS      Z17, K1, 128(R12)
-	ADDQ         R9, R12
-	ADDQ         $0x000000c0, R11
-	CMPQ         R11, width+72(FP)
-	JLT          block
-	VZEROUPPER
-	RET
-
-// func tile6x4AVX512Masked(c *float32, from *float32, a *float32, b *float32, rows *int32, lastCol *int32, k int, stride int, fromStride int, width int, ahead int, mask *int32)
-// Requires: AVX, AVX512DQ, AVX512F, MMX+
-TEXT ·tile6x4AVX512Masked(SB), NOSPLIT, $0-96
-	MOVQ     mask+88(FP), AX
-	VMOVUPS  (AX), Z0
-	VPMOVD2M Z0, K1
-	MOVQ     a+16(FP), AX
-	MOVQ     rows+32(FP), CX
-	MOVLQSX  (CX), DX
-	LEAQ     (AX)(DX*4), DX
-	MOVLQSX  4(CX), BX
-	LEAQ     (AX)(BX*4), BX
-	MOVLQSX  8(CX), SI
-	LEAQ     (AX)(SI*4), SI
-	MOVLQSX  12(CX), DI
-	LEAQ     (AX)(DI*4), DI
-	MOVLQSX  16(CX), R8
-	LEAQ     (AX)(R8*4), R8
-	MOVLQSX  20(CX), CX
-	LEAQ     (AX)(CX*4), CX
-	MOVQ     lastCol+40(FP), AX
-	MOVQ     stride+56(FP), R9
-	MOVQ     ahead+80(FP), R10
-	XORQ     R11, R11
-
-block:
-	MOVQ      from+8(FP), R12
-	ADDQ      R11, R12
-	VMOVUPS   (R12), Z0
-	VMOVUPS   64(R12), Z1
-	VMOVUPS   128(R12), Z2
-	VMOVUPS.Z 192(R12), K1, Z3
-	ADDQ      fromStride+64(FP), R12
-	VMOVUPS   (R12), Z4
-	VMOVUPS   64(R12), Z5
-	VMOVUPS   128(R12), Z6
-	VMOVUPS.Z 192(R12), K1, Z7
-	ADDQ      fromStride+64(FP), R12
-	VMOVUPS   (R12), Z8
-	VMOVUPS   64(R12), Z9
-	VMOVUPS   128(R12), Z10
-	VMOVUPS.Z 192(R12), K1, Z11
-	ADDQ      fromStride+64(FP), R12
-	VMOVUPS   (R12), Z12
-	VMOVUPS   64(R12), Z13
-	VMOVUPS   128(R12), Z14
-	VMOVUPS.Z 192(R12), K1, Z15
-	ADDQ      fromStride+64(FP), R12
-	VMOVUPS   (R12), Z16
-	VMOVUPS   64(R12), Z17
-	VMOVUPS   128(R12), Z18
-	VMOVUPS.Z 192(R12), K1, Z19
-	ADDQ      fromStride+64(FP), R12
-	VMOVUPS   (R12), Z20
-	VMOVUPS   64(R12), Z21
-	VMOVUPS   128(R12), Z22
-	VMOVUPS.Z 192(R12), K1, Z23
-	ADDQ      fromStride+64(FP), R12
-	MOVQ      b+24(FP), R12
-	MOVQ      k+48(FP), R13
-	ADDQ      R11, R12
-	NEGQ      R13
-
-step:
-	MOVLQSX      4(AX)(R13*4), R14
-	VMOVUPS      (R12), Z24
-	VMOVUPS      64(R12), Z25
-	VMOVUPS      128(R12), Z26
-	VMOVUPS.Z    192(R12), K1, Z27
-	PREFETCHT0   (R12)(R10*1)
-	PREFETCHT0   64(R12)(R10*1)
-	PREFETCHT0   128(R12)(R10*1)
-	PREFETCHT0   192(R12)(R10*1)
-	VBROADCASTSS (DX)(R14*4), Z28
-	VFMADD231PS  Z24, Z28, Z0
-	VFMADD231PS  Z25, Z28, Z1
-	VFMADD231PS  Z26, Z28, Z2
-	VFMADD231PS  Z27, Z28, Z3
-	VBROADCASTSS (BX)(R14*4), Z28
-	VFMADD231PS  Z24, Z28, Z4
-	VFMADD231PS  Z25, Z28, Z5
-	VFMADD231PS  Z26, Z28, Z6
-	VFMADD231PS  Z27, Z28, Z7
-	VBROADCASTSS (SI)(R14*4), Z28
-	VFMADD231PS  Z24, Z28, Z8
-	VFMADD231PS  Z25, Z28, Z9
-	VFMADD231PS  Z26, Z28, Z10
-	VFMADD231PS  Z27, Z28, Z11
-	VBROADCASTSS (DI)(R14*4), Z28
-	VFMADD231PS  Z24, Z28, Z12
-	VFMADD231PS  Z25, Z28, Z13
-	VFMADD231PS  Z26, Z28, Z14
-	VFMADD231PS  Z27, Z28, Z15
-	VBROADCASTSS (R8)(R14*4), Z28
-	VFMADD231PS  Z24, Z28, Z16
-	VFMADD231PS  Z25, Z28, Z17
-	VFMADD231PS  Z26, Z28, Z18
-	VFMADD231PS  Z27, Z28, Z19
-	VBROADCASTSS (CX)(R14*4), Z28
-	VFMADD231PS  Z24, Z28, Z20
-	VFMADD231PS  Z25, Z28, Z21
-	VFMADD231PS  Z26, Z28, Z22
-	VFMADD231PS  Z27, Z28, Z23
-	ADDQ         R9, R12
-	INCQ         R13
-	JNZ          step
-	MOVQ         c+0(FP), R12
-	ADDQ         R11, R12
-	VMOVUPS      Z0, (R12)
-	VMOVUPS      Z1, 64(R12)
-	VMOVUPS      Z2, 128(R12)
-	VMOVUPS      Z3, K1, 192(R12)
-	ADDQ         R9, R12
-	VMOVUPS      Z4, (R12)
-	VMOVUPS      Z5, 64(R12)
-	VMOVUPS      Z6, 128(R12)
-	VMOVUPS      Z7, K1, 192(R12)
-	ADDQ         R9, R12
-	VMOVUPS      Z8, (R12)
-	VMOVUPS      Z9, 64(R12)
-	VMOVUPS      Z10, 128(R12)
-	VMOVUPS      Z11, K1, 192(R12)
-	ADDQ         R9, R12
-	VMOVUPS      Z12, (R12)
-	VMOVUPS      Z13, 64(R12)
-	VMOVUPS      Z14, 128(R12)
-	VMOVUPS      Z15, K1, 192(R12)
-	ADDQ         R9, R12
-	VMOVUPS      Z16, (R12)
-	VMOVUPS      Z17, 64(R12)
-	VMOVUPS      Z18, 128(R12)
-	VMOVUPS      Z19, K1, 192(R12)
-	ADDQ         R9, R12
-	VMOVUPS      Z20, (R12)
-	VMOVUPS      Z21, 64(R12)
-	VMOVUPS      Z22, 128(R12)
-	VMOVUPS      Z23, K1, 192(R12)
-	ADDQ         R9, R12
-	ADDQ         $0x00000100, R11
-	CMPQ         R11, width+72(FP)
-	JLT          block
+test:
+	CMPQ    R12, DX
+	JNE     step
+	MOVQ    (AX), R11
+	ADDQ    CX, R11
+	VMOVUPS Z0, (R11)
+	VMOVUPS Z1, 64(R11)
+	VMOVUPS Z2, 128(R11)
+	VMOVUPS Z3, K1, 192(R11)
+	ADDQ    56(AX), R11
+	VMOVUPS Z4, (R11)
+	VMOVUPS Z5, 64(R11)
+	VMOVUPS Z6, 128(R11)
+	VMOVUPS Z7, K1, 192(R11)
+	ADDQ    56(AX), R11
+	VMOVUPS Z8, (R11)
+	VMOVUPS Z9, 64(R11)
+	VMOVUPS Z10, 128(R11)
+	VMOVUPS Z11, K1, 192(R11)
+	ADDQ    56(AX), R11
+	VMOVUPS Z12, (R11)
+	VMOVUPS Z13, 64(R11)
+	VMOVUPS Z14, 128(R11)
+	VMOVUPS Z15, K1, 192(R11)
+	ADDQ    56(AX), R11
+	VMOVUPS Z16, (R11)
+	VMOVUPS Z17, 64(R11)
+	VMOVUPS Z18, 128(R11)
+	VMOVUPS Z19, K1, 192(R11)
+	ADDQ    56(AX), R11
+	VMOVUPS Z20, (R11)
+	VMOVUPS Z21, 64(R11)
+	VMOVUPS Z22, 128(R11)
+	VMOVUPS Z23, K1, 192(R11)
+	ADDQ    56(AX), R11
+	ADDQ    $0x00000100, CX
+	CMPQ    CX, end+16(FP)
+	JLT     block
 	VZEROUPPER
 	RET
 

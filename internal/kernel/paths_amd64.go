@@ -5,13 +5,13 @@ package kernel
 var avx2 = path{
 	name:  "avx2",
 	lanes: 8,
-	tiles: [][]tileFuncs{
-		{{tile1x1AVX2, tile1x1AVX2Masked}, {tile1x2AVX2, tile1x2AVX2Masked}},
-		{{tile2x1AVX2, tile2x1AVX2Masked}, {tile2x2AVX2, tile2x2AVX2Masked}},
-		{{tile3x1AVX2, tile3x1AVX2Masked}, {tile3x2AVX2, tile3x2AVX2Masked}},
-		{{tile4x1AVX2, tile4x1AVX2Masked}, {tile4x2AVX2, tile4x2AVX2Masked}},
-		{{tile5x1AVX2, tile5x1AVX2Masked}, {tile5x2AVX2, tile5x2AVX2Masked}},
-		{{tile6x1AVX2, tile6x1AVX2Masked}, {tile6x2AVX2, tile6x2AVX2Masked}},
+	strips: []stripFuncs{
+		{sift1AVX2, []tileFuncs{{tile1x1AVX2, tile1x1AVX2Masked}, {tile1x2AVX2, tile1x2AVX2Masked}, {tile1x3AVX2, tile1x3AVX2Masked}, {tile1x4AVX2, tile1x4AVX2Masked}, {tile1x5AVX2, tile1x5AVX2Masked}}},
+		{sift2AVX2, []tileFuncs{{tile2x1AVX2, tile2x1AVX2Masked}, {tile2x2AVX2, tile2x2AVX2Masked}, {tile2x3AVX2, tile2x3AVX2Masked}, {tile2x4AVX2, tile2x4AVX2Masked}, {tile2x5AVX2, tile2x5AVX2Masked}}},
+		{sift3AVX2, []tileFuncs{{tile3x1AVX2, tile3x1AVX2Masked}, {tile3x2AVX2, tile3x2AVX2Masked}, {tile3x3AVX2, tile3x3AVX2Masked}, {tile3x4AVX2, tile3x4AVX2Masked}}},
+		{sift4AVX2, []tileFuncs{{tile4x1AVX2, tile4x1AVX2Masked}, {tile4x2AVX2, tile4x2AVX2Masked}, {tile4x3AVX2, tile4x3AVX2Masked}}},
+		{sift5AVX2, []tileFuncs{{tile5x1AVX2, tile5x1AVX2Masked}, {tile5x2AVX2, tile5x2AVX2Masked}}},
+		{sift6AVX2, []tileFuncs{{tile6x1AVX2, tile6x1AVX2Masked}, {tile6x2AVX2, tile6x2AVX2Masked}}},
 	},
 	dots:       []dotFunc{dot1AVX2, dot2AVX2, dot3AVX2},
 	mix:        mixAVX2,
@@ -28,13 +28,13 @@ var avx2 = path{
 var avx512 = path{
 	name:  "avx512",
 	lanes: 16,
-	tiles: [][]tileFuncs{
-		{{tile1x1AVX512Masked, tile1x1AVX512Masked}, {tile1x2AVX512Masked, tile1x2AVX512Masked}, {tile1x3AVX512Masked, tile1x3AVX512Masked}, {tile1x4AVX512Masked, tile1x4AVX512Masked}},
-		{{tile2x1AVX512Masked, tile2x1AVX512Masked}, {tile2x2AVX512Masked, tile2x2AVX512Masked}, {tile2x3AVX512Masked, tile2x3AVX512Masked}, {tile2x4AVX512Masked, tile2x4AVX512Masked}},
-		{{tile3x1AVX512Masked, tile3x1AVX512Masked}, {tile3x2AVX512Masked, tile3x2AVX512Masked}, {tile3x3AVX512Masked, tile3x3AVX512Masked}, {tile3x4AVX512Masked, tile3x4AVX512Masked}},
-		{{tile4x1AVX512Masked, tile4x1AVX512Masked}, {tile4x2AVX512Masked, tile4x2AVX512Masked}, {tile4x3AVX512Masked, tile4x3AVX512Masked}, {tile4x4AVX512Masked, tile4x4AVX512Masked}},
-		{{tile5x1AVX512Masked, tile5x1AVX512Masked}, {tile5x2AVX512Masked, tile5x2AVX512Masked}, {tile5x3AVX512Masked, tile5x3AVX512Masked}, {tile5x4AVX512Masked, tile5x4AVX512Masked}},
-		{{tile6x1AVX512Masked, tile6x1AVX512Masked}, {tile6x2AVX512Masked, tile6x2AVX512Masked}, {tile6x3AVX512Masked, tile6x3AVX512Masked}, {tile6x4AVX512Masked, tile6x4AVX512Masked}},
+	strips: []stripFuncs{
+		{sift1AVX512, []tileFuncs{{tile1x1AVX512Masked, tile1x1AVX512Masked}, {tile1x2AVX512Masked, tile1x2AVX512Masked}, {tile1x3AVX512Masked, tile1x3AVX512Masked}, {tile1x4AVX512Masked, tile1x4AVX512Masked}}},
+		{sift2AVX512, []tileFuncs{{tile2x1AVX512Masked, tile2x1AVX512Masked}, {tile2x2AVX512Masked, tile2x2AVX512Masked}, {tile2x3AVX512Masked, tile2x3AVX512Masked}, {tile2x4AVX512Masked, tile2x4AVX512Masked}}},
+		{sift3AVX512, []tileFuncs{{tile3x1AVX512Masked, tile3x1AVX512Masked}, {tile3x2AVX512Masked, tile3x2AVX512Masked}, {tile3x3AVX512Masked, tile3x3AVX512Masked}, {tile3x4AVX512Masked, tile3x4AVX512Masked}}},
+		{sift4AVX512, []tileFuncs{{tile4x1AVX512Masked, tile4x1AVX512Masked}, {tile4x2AVX512Masked, tile4x2AVX512Masked}, {tile4x3AVX512Masked, tile4x3AVX512Masked}, {tile4x4AVX512Masked, tile4x4AVX512Masked}}},
+		{sift5AVX512, []tileFuncs{{tile5x1AVX512Masked, tile5x1AVX512Masked}, {tile5x2AVX512Masked, tile5x2AVX512Masked}, {tile5x3AVX512Masked, tile5x3AVX512Masked}, {tile5x4AVX512Masked, tile5x4AVX512Masked}}},
+		{sift6AVX512, []tileFuncs{{tile6x1AVX512Masked, tile6x1AVX512Masked}, {tile6x2AVX512Masked, tile6x2AVX512Masked}, {tile6x3AVX512Masked, tile6x3AVX512Masked}, {tile6x4AVX512Masked, tile6x4AVX512Masked}}},
 	},
 	dots:       []dotFunc{dot1AVX512, dot2AVX512, dot3AVX512, dot4AVX512, dot5AVX512},
 	mix:        mixAVX512,

@@ -2,6 +2,7 @@ package sim
 
 import (
 	"bufio"
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -9,6 +10,7 @@ import (
 	"os"
 	"path/filepath"
 	"sync"
+	"time"
 
 	"github.com/consort-fl/consort/internal/fault"
 	"github.com/consort-fl/consort/internal/fed"
@@ -26,8 +28,8 @@ const (
 // store is fed.Store and fed.States in a run folder.
 //
 // A simulation repeats exactly from any checkpoint, so training need not wait
-// for the disk: a background writer stores the newest checkpoint whenever it is
-// free, and only then deletes what earlier ones needed.
+// for the disk: a background writer stores the newest checkpoint a few times a
+// second, and only then deletes what earlier ones needed.
 type store struct {
 	runDir   string
 	resuming bool         // the folder's checkpoint is this run's
@@ -45,10 +47,14 @@ type store struct {
 	writing bool
 	err     error
 	writer  sync.WaitGroup
+	closing context.Context
+	hurry   context.CancelFunc
 }
 
 func newStore(runDir string) *store {
-	return &store{runDir: runDir, blobs: map[string]bool{}, states: map[fed.TaskID]bool{}}
+	s := &store{runDir: runDir, blobs: map[string]bool{}, states: map[fed.TaskID]bool{}}
+	s.closing, s.hurry = context.WithCancel(context.Background())
+	return s
 }
 
 func (s *store) path(elements ...string) string {
@@ -194,6 +200,13 @@ func (s *store) cannotWrite(err error) error {
 	return fmt.Errorf("the run folder cannot be written: %w; make room or mend it, then go on with --resume", err)
 }
 
+// The writer rests between checkpoints, so that it takes about a hundredth of the
+// time. A kill costs no more work than one rest.
+const (
+	restPerWrite = 100
+	longestRest  = 500 * time.Millisecond
+)
+
 func (s *store) writePending() {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
@@ -201,7 +214,12 @@ func (s *store) writePending() {
 		checkpoint, records := s.pending, s.records
 		s.pending, s.records = nil, nil
 		s.mutex.Unlock()
+		began := time.Now()
 		err := s.write(checkpoint, records)
+		select {
+		case <-time.After(min(restPerWrite*time.Since(began), longestRest)):
+		case <-s.closing.Done():
+		}
 		s.mutex.Lock()
 		s.err = err
 	}
@@ -254,6 +272,7 @@ func (s *store) write(c *fed.Checkpoint, records []byte) error {
 
 // close waits for the writer. It may be called again.
 func (s *store) close() error {
+	s.hurry()
 	s.writer.Wait()
 	err := s.err
 	if s.journal != nil {

@@ -19,15 +19,14 @@ import (
 type isa struct {
 	name        string
 	lanes       int
-	tileRows    int // of the product's register tile
-	tileVectors int
+	tileVectors []int // the widest register tile of the product, for one row, two and so on
 	dotRows     int
 	vector      func() reg.VecVirtual
 }
 
 var (
-	avx2   = isa{name: "AVX2", lanes: 8, tileRows: 6, tileVectors: 2, dotRows: 3, vector: YMM}
-	avx512 = isa{name: "AVX512", lanes: 16, tileRows: 6, tileVectors: 4, dotRows: 5, vector: ZMM}
+	avx2   = isa{name: "AVX2", lanes: 8, tileVectors: []int{5, 5, 4, 3, 2, 2}, dotRows: 3, vector: YMM}
+	avx512 = isa{name: "AVX512", lanes: 16, tileVectors: []int{4, 4, 4, 4, 4, 4}, dotRows: 5, vector: ZMM}
 )
 
 func (s isa) bytes() int { return 4 * s.lanes }
@@ -47,7 +46,7 @@ func main() {
 	for _, s := range []isa{avx2, avx512} {
 		name := strings.ToLower(s.name)
 		fmt.Fprintf(&tables, "\nvar %s = path{\nname: %q,\nlanes: %d,\n", name, name, s.lanes)
-		fmt.Fprintf(&tables, "tiles: %s,\n", s.productTiles())
+		fmt.Fprintf(&tables, "strips: %s,\n", s.productTiles())
 		fmt.Fprintf(&tables, "dots: %s,\n", s.dotTiles())
 		for _, kernel := range s.elementwise() {
 			fmt.Fprintf(&tables, "%s: %[1]s%s,\n", kernel, s.name)
