@@ -5,7 +5,10 @@ package kernel
 // the lanes of their last vector that the vectors before it do not cover.
 type dotFunc func(c, a, b *float32, cStride, stride, blocks int, mask *int32)
 
-const dotColumns = 4
+const (
+	dotColumns = 4
+	dotFloats  = 6 << 10 // of b, in the cache while every row of a passes over them
+)
 
 // MatMulT sets c = a·bᵀ, where a is m×k, b is n×k and all are row-major:
 //
@@ -18,7 +21,7 @@ func MatMulT(c, a, b []float32, m, n, k int) {
 	_, _, _ = c[m*n-1], a[m*k-1], b[n*k-1]
 
 	mask := lastLanes((k-1)%active.lanes + 1)
-	perBlock := max(1, blockFloats/(dotColumns*k))
+	perBlock := max(1, dotFloats/(dotColumns*k))
 	for j, groups := 0, 0; j < n; j += groups * dotColumns {
 		j = min(j, n-dotColumns) // a short last group overlaps the one before
 		groups = min(perBlock, (n-j)/dotColumns)

@@ -47,6 +47,11 @@ func (a *arena) few(n int) []float32 {
 	return a.mapped(n, func(v float32) float32 { return float32(int(3 * v)) })
 }
 
+// sparse is mostly zeros of either sign, so that whole strips have nothing to add.
+func (a *arena) sparse(n int) []float32 {
+	return a.mapped(n, func(v float32) float32 { return v * float32(int(1.2*v)) })
+}
+
 // matchesTwin runs call on the active path and on the portable one, and compares all that either could touch.
 func matchesTwin(t *testing.T, name string, tolerance float64, call func(*arena)) {
 	t.Helper()
@@ -103,9 +108,9 @@ func TestElementwiseKernelsMatchTheirTwins(t *testing.T) {
 }
 
 func TestProductsMatchTheirTwins(t *testing.T) {
-	shapes := [][3]int{{0, 3, 3}, {3, 0, 3}, {3, 3, 0}, {10, 200, 131}, {13, 531, 57}, {7, 10, 1301}}
+	shapes := [][3]int{{0, 3, 3}, {3, 0, 3}, {3, 3, 0}, {10, 200, 131}, {13, 531, 57}, {7, 10, 1301}, {131, 197, 3}, {107, 17, 9}}
 	for m := 1; m <= 7; m++ {
-		for i, n := range []int{1, 4, 7, 8, 11, 16, 23, 24, 32, 37, 48, 55, 64, 81} {
+		for i, n := range []int{1, 4, 7, 8, 11, 16, 23, 24, 32, 37, 48, 55, 64, 81, 100, 193} {
 			shapes = append(shapes, [3]int{m, n, []int{1, 8, 16, 17, 23, 32, 47}[(m+i)%7]})
 		}
 	}
@@ -115,6 +120,8 @@ func TestProductsMatchTheirTwins(t *testing.T) {
 			matchesTwin(t, fmt.Sprint("products ", shape), 1e-4, func(a *arena) {
 				kernel.MatMul(a.floats(m*n), rowMajor(a.floats(m*k), m, k), a.floats(k*n), a.floats(n))
 				kernel.MatMulAdd(a.floats(m*n), rowMajor(a.floats(m*k), k, m).T(), a.floats(k*n), n)
+				kernel.MatMul(a.floats(m*n), rowMajor(a.sparse(m*k), m, k), a.floats(k*n), a.floats(n))
+				kernel.MatMulAdd(a.floats(m*n), rowMajor(a.sparse(m*k), k, m).T(), a.floats(k*n), n)
 				kernel.MatMulT(a.floats(m*n), a.floats(m*k), a.floats(n*k), m, n, k)
 			})
 		}

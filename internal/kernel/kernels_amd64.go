@@ -2,101 +2,101 @@
 
 package kernel
 
-func sift1AVX2(strip *byte, all *byte, count int)
+func sift1AVX2(band *byte, all *byte, room *byte, count int)
 
-func tile1x1AVX2Masked(strip *byte, column int, end int, mask *int32)
+func tile1x1AVX2Masked(band *byte, column int, end int, mask *int32)
 
-func tile1x1AVX2(strip *byte, column int, end int, mask *int32)
+func tile1x1AVX2(band *byte, column int, end int, mask *int32)
 
-func tile1x2AVX2Masked(strip *byte, column int, end int, mask *int32)
+func tile1x2AVX2Masked(band *byte, column int, end int, mask *int32)
 
-func tile1x2AVX2(strip *byte, column int, end int, mask *int32)
+func tile1x2AVX2(band *byte, column int, end int, mask *int32)
 
-func tile1x3AVX2Masked(strip *byte, column int, end int, mask *int32)
+func tile1x3AVX2Masked(band *byte, column int, end int, mask *int32)
 
-func tile1x3AVX2(strip *byte, column int, end int, mask *int32)
+func tile1x3AVX2(band *byte, column int, end int, mask *int32)
 
-func tile1x4AVX2Masked(strip *byte, column int, end int, mask *int32)
+func tile1x4AVX2Masked(band *byte, column int, end int, mask *int32)
 
-func tile1x4AVX2(strip *byte, column int, end int, mask *int32)
+func tile1x4AVX2(band *byte, column int, end int, mask *int32)
 
-func tile1x5AVX2Masked(strip *byte, column int, end int, mask *int32)
+func tile1x5AVX2Masked(band *byte, column int, end int, mask *int32)
 
-func tile1x5AVX2(strip *byte, column int, end int, mask *int32)
+func tile1x5AVX2(band *byte, column int, end int, mask *int32)
 
-func sift2AVX2(strip *byte, all *byte, count int)
+func sift2AVX2(band *byte, all *byte, room *byte, count int)
 
-func tile2x1AVX2Masked(strip *byte, column int, end int, mask *int32)
+func tile2x1AVX2Masked(band *byte, column int, end int, mask *int32)
 
-func tile2x1AVX2(strip *byte, column int, end int, mask *int32)
+func tile2x1AVX2(band *byte, column int, end int, mask *int32)
 
-func tile2x2AVX2Masked(strip *byte, column int, end int, mask *int32)
+func tile2x2AVX2Masked(band *byte, column int, end int, mask *int32)
 
-func tile2x2AVX2(strip *byte, column int, end int, mask *int32)
+func tile2x2AVX2(band *byte, column int, end int, mask *int32)
 
-func tile2x3AVX2Masked(strip *byte, column int, end int, mask *int32)
+func tile2x3AVX2Masked(band *byte, column int, end int, mask *int32)
 
-func tile2x3AVX2(strip *byte, column int, end int, mask *int32)
+func tile2x3AVX2(band *byte, column int, end int, mask *int32)
 
-func tile2x4AVX2Masked(strip *byte, column int, end int, mask *int32)
+func tile2x4AVX2Masked(band *byte, column int, end int, mask *int32)
 
-func tile2x4AVX2(strip *byte, column int, end int, mask *int32)
+func tile2x4AVX2(band *byte, column int, end int, mask *int32)
 
-func tile2x5AVX2Masked(strip *byte, column int, end int, mask *int32)
+func tile2x5AVX2Masked(band *byte, column int, end int, mask *int32)
 
-func tile2x5AVX2(strip *byte, column int, end int, mask *int32)
+func tile2x5AVX2(band *byte, column int, end int, mask *int32)
 
-func sift3AVX2(strip *byte, all *byte, count int)
+func sift3AVX2(band *byte, all *byte, room *byte, count int)
 
-func tile3x1AVX2Masked(strip *byte, column int, end int, mask *int32)
+func tile3x1AVX2Masked(band *byte, column int, end int, mask *int32)
 
-func tile3x1AVX2(strip *byte, column int, end int, mask *int32)
+func tile3x1AVX2(band *byte, column int, end int, mask *int32)
 
-func tile3x2AVX2Masked(strip *byte, column int, end int, mask *int32)
+func tile3x2AVX2Masked(band *byte, column int, end int, mask *int32)
 
-func tile3x2AVX2(strip *byte, column int, end int, mask *int32)
+func tile3x2AVX2(band *byte, column int, end int, mask *int32)
 
-func tile3x3AVX2Masked(strip *byte, column int, end int, mask *int32)
+func tile3x3AVX2Masked(band *byte, column int, end int, mask *int32)
 
-func tile3x3AVX2(strip *byte, column int, end int, mask *int32)
+func tile3x3AVX2(band *byte, column int, end int, mask *int32)
 
-func tile3x4AVX2Masked(strip *byte, column int, end int, mask *int32)
+func tile3x4AVX2Masked(band *byte, column int, end int, mask *int32)
 
-func tile3x4AVX2(strip *byte, column int, end int, mask *int32)
+func tile3x4AVX2(band *byte, column int, end int, mask *int32)
 
-func sift4AVX2(strip *byte, all *byte, count int)
+func sift4AVX2(band *byte, all *byte, room *byte, count int)
 
-func tile4x1AVX2Masked(strip *byte, column int, end int, mask *int32)
+func tile4x1AVX2Masked(band *byte, column int, end int, mask *int32)
 
-func tile4x1AVX2(strip *byte, column int, end int, mask *int32)
+func tile4x1AVX2(band *byte, column int, end int, mask *int32)
 
-func tile4x2AVX2Masked(strip *byte, column int, end int, mask *int32)
+func tile4x2AVX2Masked(band *byte, column int, end int, mask *int32)
 
-func tile4x2AVX2(strip *byte, column int, end int, mask *int32)
+func tile4x2AVX2(band *byte, column int, end int, mask *int32)
 
-func tile4x3AVX2Masked(strip *byte, column int, end int, mask *int32)
+func tile4x3AVX2Masked(band *byte, column int, end int, mask *int32)
 
-func tile4x3AVX2(strip *byte, column int, end int, mask *int32)
+func tile4x3AVX2(band *byte, column int, end int, mask *int32)
 
-func sift5AVX2(strip *byte, all *byte, count int)
+func sift5AVX2(band *byte, all *byte, room *byte, count int)
 
-func tile5x1AVX2Masked(strip *byte, column int, end int, mask *int32)
+func tile5x1AVX2Masked(band *byte, column int, end int, mask *int32)
 
-func tile5x1AVX2(strip *byte, column int, end int, mask *int32)
+func tile5x1AVX2(band *byte, column int, end int, mask *int32)
 
-func tile5x2AVX2Masked(strip *byte, column int, end int, mask *int32)
+func tile5x2AVX2Masked(band *byte, column int, end int, mask *int32)
 
-func tile5x2AVX2(strip *byte, column int, end int, mask *int32)
+func tile5x2AVX2(band *byte, column int, end int, mask *int32)
 
-func sift6AVX2(strip *byte, all *byte, count int)
+func sift6AVX2(band *byte, all *byte, room *byte, count int)
 
-func tile6x1AVX2Masked(strip *byte, column int, end int, mask *int32)
+func tile6x1AVX2Masked(band *byte, column int, end int, mask *int32)
 
-func tile6x1AVX2(strip *byte, column int, end int, mask *int32)
+func tile6x1AVX2(band *byte, column int, end int, mask *int32)
 
-func tile6x2AVX2Masked(strip *byte, column int, end int, mask *int32)
+func tile6x2AVX2Masked(band *byte, column int, end int, mask *int32)
 
-func tile6x2AVX2(strip *byte, column int, end int, mask *int32)
+func tile6x2AVX2(band *byte, column int, end int, mask *int32)
 
 func dot1AVX2(c *float32, a *float32, b *float32, cStride int, stride int, blocks int, mask *int32)
 
@@ -122,65 +122,65 @@ func widenAVX2(dst []float32, x []byte, scale float32)
 
 func finiteAVX2(x []float32) bool
 
-func sift1AVX512(strip *byte, all *byte, count int)
+func sift1AVX512(band *byte, all *byte, room *byte, count int)
 
-func tile1x1AVX512Masked(strip *byte, column int, end int, mask *int32)
+func tile1x1AVX512Masked(band *byte, column int, end int, mask *int32)
 
-func tile1x2AVX512Masked(strip *byte, column int, end int, mask *int32)
+func tile1x2AVX512Masked(band *byte, column int, end int, mask *int32)
 
-func tile1x3AVX512Masked(strip *byte, column int, end int, mask *int32)
+func tile1x3AVX512Masked(band *byte, column int, end int, mask *int32)
 
-func tile1x4AVX512Masked(strip *byte, column int, end int, mask *int32)
+func tile1x4AVX512Masked(band *byte, column int, end int, mask *int32)
 
-func sift2AVX512(strip *byte, all *byte, count int)
+func sift2AVX512(band *byte, all *byte, room *byte, count int)
 
-func tile2x1AVX512Masked(strip *byte, column int, end int, mask *int32)
+func tile2x1AVX512Masked(band *byte, column int, end int, mask *int32)
 
-func tile2x2AVX512Masked(strip *byte, column int, end int, mask *int32)
+func tile2x2AVX512Masked(band *byte, column int, end int, mask *int32)
 
-func tile2x3AVX512Masked(strip *byte, column int, end int, mask *int32)
+func tile2x3AVX512Masked(band *byte, column int, end int, mask *int32)
 
-func tile2x4AVX512Masked(strip *byte, column int, end int, mask *int32)
+func tile2x4AVX512Masked(band *byte, column int, end int, mask *int32)
 
-func sift3AVX512(strip *byte, all *byte, count int)
+func sift3AVX512(band *byte, all *byte, room *byte, count int)
 
-func tile3x1AVX512Masked(strip *byte, column int, end int, mask *int32)
+func tile3x1AVX512Masked(band *byte, column int, end int, mask *int32)
 
-func tile3x2AVX512Masked(strip *byte, column int, end int, mask *int32)
+func tile3x2AVX512Masked(band *byte, column int, end int, mask *int32)
 
-func tile3x3AVX512Masked(strip *byte, column int, end int, mask *int32)
+func tile3x3AVX512Masked(band *byte, column int, end int, mask *int32)
 
-func tile3x4AVX512Masked(strip *byte, column int, end int, mask *int32)
+func tile3x4AVX512Masked(band *byte, column int, end int, mask *int32)
 
-func sift4AVX512(strip *byte, all *byte, count int)
+func sift4AVX512(band *byte, all *byte, room *byte, count int)
 
-func tile4x1AVX512Masked(strip *byte, column int, end int, mask *int32)
+func tile4x1AVX512Masked(band *byte, column int, end int, mask *int32)
 
-func tile4x2AVX512Masked(strip *byte, column int, end int, mask *int32)
+func tile4x2AVX512Masked(band *byte, column int, end int, mask *int32)
 
-func tile4x3AVX512Masked(strip *byte, column int, end int, mask *int32)
+func tile4x3AVX512Masked(band *byte, column int, end int, mask *int32)
 
-func tile4x4AVX512Masked(strip *byte, column int, end int, mask *int32)
+func tile4x4AVX512Masked(band *byte, column int, end int, mask *int32)
 
-func sift5AVX512(strip *byte, all *byte, count int)
+func sift5AVX512(band *byte, all *byte, room *byte, count int)
 
-func tile5x1AVX512Masked(strip *byte, column int, end int, mask *int32)
+func tile5x1AVX512Masked(band *byte, column int, end int, mask *int32)
 
-func tile5x2AVX512Masked(strip *byte, column int, end int, mask *int32)
+func tile5x2AVX512Masked(band *byte, column int, end int, mask *int32)
 
-func tile5x3AVX512Masked(strip *byte, column int, end int, mask *int32)
+func tile5x3AVX512Masked(band *byte, column int, end int, mask *int32)
 
-func tile5x4AVX512Masked(strip *byte, column int, end int, mask *int32)
+func tile5x4AVX512Masked(band *byte, column int, end int, mask *int32)
 
-func sift6AVX512(strip *byte, all *byte, count int)
+func sift6AVX512(band *byte, all *byte, room *byte, count int)
 
-func tile6x1AVX512Masked(strip *byte, column int, end int, mask *int32)
+func tile6x1AVX512Masked(band *byte, column int, end int, mask *int32)
 
-func tile6x2AVX512Masked(strip *byte, column int, end int, mask *int32)
+func tile6x2AVX512Masked(band *byte, column int, end int, mask *int32)
 
-func tile6x3AVX512Masked(strip *byte, column int, end int, mask *int32)
+func tile6x3AVX512Masked(band *byte, column int, end int, mask *int32)
 
-func tile6x4AVX512Masked(strip *byte, column int, end int, mask *int32)
+func tile6x4AVX512Masked(band *byte, column int, end int, mask *int32)
 
 func dot1AVX512(c *float32, a *float32, b *float32, cStride int, stride int, blocks int, mask *int32)
 

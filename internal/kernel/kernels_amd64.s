@@ -2,465 +2,1601 @@
 
 #include "textflag.h"
 
-// func sift1AVX2(strip *byte, all *byte, count int)
-TEXT ·sift1AVX2(SB), NOSPLIT, $0-24
-	MOVQ    strip+0(FP), AX
-	MOVQ    16(AX), CX
-	MOVQ    32(AX), DX
-	MOVLQSX (DX), DX
-	LEAQ    (CX)(DX*4), DX
-	MOVQ    40(AX), CX
-	MOVQ    all+8(FP), SI
-	MOVQ    count+16(FP), DI
-	LEAQ    (SI)(DI*8), DI
+// func sift1AVX2(band *byte, all *byte, room *byte, count int)
+TEXT ·sift1AVX2(SB), NOSPLIT, $24-32
+	MOVQ band+0(FP), AX
+	MOVQ 32(AX), CX
+	MOVQ CX, (SP)
+	MOVQ 40(AX), CX
+	MOVQ CX, 8(SP)
+	MOVQ 48(AX), CX
+	MOVQ CX, 16(SP)
+	MOVQ room+16(FP), CX
+	MOVQ all+8(FP), DX
+	MOVQ count+24(FP), BX
+	LEAQ (DX)(BX*8), DX
+
+strip:
+	MOVQ    16(AX), BX
+	MOVQ    (SP), SI
+	MOVLQSX (SI), SI
+	LEAQ    (BX)(SI*4), SI
+	MOVQ    all+8(FP), DI
 	XORQ    BX, BX
 
 step:
-	MOVQ (SI), R8
+	MOVQ (DI), R8
+	MOVL R8, R9
+	MOVL (SI)(R9*4), R9
 	MOVQ R8, (CX)(BX*8)
-	MOVL (SI), R8
-	MOVL (DX)(R8*4), R8
-	ADDL R8, R8
-	NEGL R8
+	ADDL R9, R9
+	NEGL R9
 	ADCQ $0x00, BX
-	ADDQ $0x08, SI
-	CMPQ SI, DI
+	ADDQ $0x08, DI
+	CMPQ DI, DX
 	JNE  step
-	MOVQ BX, 48(AX)
+	MOVQ 8(SP), SI
+	MOVQ CX, (SI)
+	LEAQ (CX)(BX*8), CX
+	MOVQ CX, 8(SI)
+	ADDQ $0x04, (SP)
+	ADDQ $0x10, 8(SP)
+	DECQ 16(SP)
+	JNZ  strip
 	RET
 
-// func tile1x1AVX2Masked(strip *byte, column int, end int, mask *int32)
+// func tile1x1AVX2Masked(band *byte, column int, end int, mask *int32)
 // Requires: AVX, FMA3
-TEXT ·tile1x1AVX2Masked(SB), NOSPLIT, $0-32
-	MOVQ    mask+24(FP), AX
-	MOVQ    strip+0(FP), CX
-	MOVQ    column+8(FP), DX
-	MOVQ    16(CX), BX
-	MOVQ    32(CX), SI
-	MOVLQSX (SI), SI
-	LEAQ    (BX)(SI*4), SI
-	MOVQ    40(CX), BX
-	MOVQ    48(CX), DI
-	LEAQ    (BX)(DI*8), BX
+TEXT ·tile1x1AVX2Masked(SB), NOSPLIT, $40-32
+	MOVQ mask+24(FP), AX
+	MOVQ band+0(FP), CX
+	MOVQ 32(CX), DX
+	MOVQ DX, (SP)
+	MOVQ 40(CX), DX
+	MOVQ DX, 8(SP)
+	MOVQ 48(CX), DX
+	MOVQ DX, 16(SP)
+	MOVQ (CX), DX
+	MOVQ DX, 24(SP)
+	MOVQ 8(CX), DX
+	MOVQ DX, 32(SP)
 
-block:
-	MOVQ       8(CX), DI
+strip:
+	MOVQ    16(CX), DX
+	MOVQ    (SP), BX
+	MOVLQSX (BX), BX
+	LEAQ    (DX)(BX*4), BX
+	MOVQ    column+8(FP), DX
+
+tile:
+	MOVQ       32(SP), SI
+	MOVQ       64(CX), DI
+	ADDQ       DX, SI
+	VMOVUPS    (AX), Y0
+	VMASKMOVPS (SI), Y0, Y0
+	MOVQ       8(SP), SI
+	MOVQ       (SI), DI
+	MOVQ       8(SI), SI
+	MOVQ       24(CX), R8
+	ADDQ       DX, R8
+	CMPQ       DI, SI
+	JEQ        done
+	PCALIGN    $0x20
+
+step:
+	MOVQ         (DI), R10
+	MOVL         R10, R9
+	SHRQ         $0x20, R10
+	LEAQ         (R8)(R10*4), R10
+	VMOVUPS      (AX), Y2
+	VMASKMOVPS   (R10), Y2, Y2
+	VBROADCASTSS (BX)(R9*4), Y1
+	VFMADD231PS  Y2, Y1, Y0
+	ADDQ         $0x08, DI
+	CMPQ         DI, SI
+	JNE          step
+
+done:
+	MOVQ       24(SP), SI
+	MOVQ       56(CX), DI
+	ADDQ       DX, SI
+	VMOVUPS    (AX), Y1
+	VMASKMOVPS Y0, Y1, (SI)
+	ADDQ       $0x00000020, DX
+	CMPQ       DX, end+16(FP)
+	JLT        tile
+	IMUL3Q     $0x01, 56(CX), DX
+	ADDQ       DX, 24(SP)
+	IMUL3Q     $0x01, 64(CX), DX
+	ADDQ       DX, 32(SP)
+	ADDQ       $0x04, (SP)
+	ADDQ       $0x10, 8(SP)
+	DECQ       16(SP)
+	JNZ        strip
+	VZEROUPPER
+	RET
+
+// func tile1x1AVX2(band *byte, column int, end int, mask *int32)
+// Requires: AVX, FMA3
+TEXT ·tile1x1AVX2(SB), NOSPLIT, $40-32
+	MOVQ band+0(FP), AX
+	MOVQ 32(AX), CX
+	MOVQ CX, (SP)
+	MOVQ 40(AX), CX
+	MOVQ CX, 8(SP)
+	MOVQ 48(AX), CX
+	MOVQ CX, 16(SP)
+	MOVQ (AX), CX
+	MOVQ CX, 24(SP)
+	MOVQ 8(AX), CX
+	MOVQ CX, 32(SP)
+
+strip:
+	MOVQ    16(AX), CX
+	MOVQ    (SP), DX
+	MOVLQSX (DX), DX
+	LEAQ    (CX)(DX*4), DX
+	MOVQ    column+8(FP), CX
+
+tile:
+	MOVQ    32(SP), BX
+	MOVQ    64(AX), SI
+	ADDQ    CX, BX
+	VMOVUPS (BX), Y0
+	MOVQ    8(SP), BX
+	MOVQ    (BX), SI
+	MOVQ    8(BX), BX
+	MOVQ    24(AX), DI
+	ADDQ    CX, DI
+	CMPQ    SI, BX
+	JEQ     done
+	PCALIGN $0x20
+
+step:
+	MOVQ         (SI), R9
+	MOVL         R9, R8
+	SHRQ         $0x20, R9
+	LEAQ         (DI)(R9*4), R9
+	VMOVUPS      (R9), Y2
+	VBROADCASTSS (DX)(R8*4), Y1
+	VFMADD231PS  Y2, Y1, Y0
+	ADDQ         $0x08, SI
+	CMPQ         SI, BX
+	JNE          step
+
+done:
+	MOVQ    24(SP), BX
+	MOVQ    56(AX), SI
+	ADDQ    CX, BX
+	VMOVUPS Y0, (BX)
+	ADDQ    $0x00000020, CX
+	CMPQ    CX, end+16(FP)
+	JLT     tile
+	IMUL3Q  $0x01, 56(AX), CX
+	ADDQ    CX, 24(SP)
+	IMUL3Q  $0x01, 64(AX), CX
+	ADDQ    CX, 32(SP)
+	ADDQ    $0x04, (SP)
+	ADDQ    $0x10, 8(SP)
+	DECQ    16(SP)
+	JNZ     strip
+	VZEROUPPER
+	RET
+
+// func tile1x2AVX2Masked(band *byte, column int, end int, mask *int32)
+// Requires: AVX, FMA3
+TEXT ·tile1x2AVX2Masked(SB), NOSPLIT, $40-32
+	MOVQ mask+24(FP), AX
+	MOVQ band+0(FP), CX
+	MOVQ 32(CX), DX
+	MOVQ DX, (SP)
+	MOVQ 40(CX), DX
+	MOVQ DX, 8(SP)
+	MOVQ 48(CX), DX
+	MOVQ DX, 16(SP)
+	MOVQ (CX), DX
+	MOVQ DX, 24(SP)
+	MOVQ 8(CX), DX
+	MOVQ DX, 32(SP)
+
+strip:
+	MOVQ    16(CX), DX
+	MOVQ    (SP), BX
+	MOVLQSX (BX), BX
+	LEAQ    (DX)(BX*4), BX
+	MOVQ    column+8(FP), DX
+
+tile:
+	MOVQ       32(SP), SI
+	MOVQ       64(CX), DI
+	ADDQ       DX, SI
+	VMOVUPS    (SI), Y0
+	VMOVUPS    (AX), Y1
+	VMASKMOVPS 32(SI), Y1, Y1
+	MOVQ       8(SP), SI
+	MOVQ       (SI), DI
+	MOVQ       8(SI), SI
+	MOVQ       24(CX), R8
+	ADDQ       DX, R8
+	CMPQ       DI, SI
+	JEQ        done
+	PCALIGN    $0x20
+
+step:
+	MOVQ         (DI), R10
+	MOVL         R10, R9
+	SHRQ         $0x20, R10
+	LEAQ         (R8)(R10*4), R10
+	VBROADCASTSS (BX)(R9*4), Y2
+	VMOVUPS      (R10), Y3
+	VFMADD231PS  Y3, Y2, Y0
+	VMOVUPS      (AX), Y3
+	VMASKMOVPS   32(R10), Y3, Y3
+	VFMADD231PS  Y3, Y2, Y1
+	ADDQ         $0x08, DI
+	CMPQ         DI, SI
+	JNE          step
+
+done:
+	MOVQ       24(SP), SI
+	MOVQ       56(CX), DI
+	ADDQ       DX, SI
+	VMOVUPS    Y0, (SI)
+	VMOVUPS    (AX), Y0
+	VMASKMOVPS Y1, Y0, 32(SI)
+	ADDQ       $0x00000040, DX
+	CMPQ       DX, end+16(FP)
+	JLT        tile
+	IMUL3Q     $0x01, 56(CX), DX
+	ADDQ       DX, 24(SP)
+	IMUL3Q     $0x01, 64(CX), DX
+	ADDQ       DX, 32(SP)
+	ADDQ       $0x04, (SP)
+	ADDQ       $0x10, 8(SP)
+	DECQ       16(SP)
+	JNZ        strip
+	VZEROUPPER
+	RET
+
+// func tile1x2AVX2(band *byte, column int, end int, mask *int32)
+// Requires: AVX, FMA3
+TEXT ·tile1x2AVX2(SB), NOSPLIT, $40-32
+	MOVQ band+0(FP), AX
+	MOVQ 32(AX), CX
+	MOVQ CX, (SP)
+	MOVQ 40(AX), CX
+	MOVQ CX, 8(SP)
+	MOVQ 48(AX), CX
+	MOVQ CX, 16(SP)
+	MOVQ (AX), CX
+	MOVQ CX, 24(SP)
+	MOVQ 8(AX), CX
+	MOVQ CX, 32(SP)
+
+strip:
+	MOVQ    16(AX), CX
+	MOVQ    (SP), DX
+	MOVLQSX (DX), DX
+	LEAQ    (CX)(DX*4), DX
+	MOVQ    column+8(FP), CX
+
+tile:
+	MOVQ    32(SP), BX
+	MOVQ    64(AX), SI
+	ADDQ    CX, BX
+	VMOVUPS (BX), Y0
+	VMOVUPS 32(BX), Y1
+	MOVQ    8(SP), BX
+	MOVQ    (BX), SI
+	MOVQ    8(BX), BX
+	MOVQ    24(AX), DI
+	ADDQ    CX, DI
+	CMPQ    SI, BX
+	JEQ     done
+	PCALIGN $0x20
+
+step:
+	MOVQ         (SI), R9
+	MOVL         R9, R8
+	SHRQ         $0x20, R9
+	LEAQ         (DI)(R9*4), R9
+	VBROADCASTSS (DX)(R8*4), Y2
+	VMOVUPS      (R9), Y3
+	VFMADD231PS  Y3, Y2, Y0
+	VMOVUPS      32(R9), Y3
+	VFMADD231PS  Y3, Y2, Y1
+	ADDQ         $0x08, SI
+	CMPQ         SI, BX
+	JNE          step
+
+done:
+	MOVQ    24(SP), BX
+	MOVQ    56(AX), SI
+	ADDQ    CX, BX
+	VMOVUPS Y0, (BX)
+	VMOVUPS Y1, 32(BX)
+	ADDQ    $0x00000040, CX
+	CMPQ    CX, end+16(FP)
+	JLT     tile
+	IMUL3Q  $0x01, 56(AX), CX
+	ADDQ    CX, 24(SP)
+	IMUL3Q  $0x01, 64(AX), CX
+	ADDQ    CX, 32(SP)
+	ADDQ    $0x04, (SP)
+	ADDQ    $0x10, 8(SP)
+	DECQ    16(SP)
+	JNZ     strip
+	VZEROUPPER
+	RET
+
+// func tile1x3AVX2Masked(band *byte, column int, end int, mask *int32)
+// Requires: AVX, FMA3
+TEXT ·tile1x3AVX2Masked(SB), NOSPLIT, $40-32
+	MOVQ mask+24(FP), AX
+	MOVQ band+0(FP), CX
+	MOVQ 32(CX), DX
+	MOVQ DX, (SP)
+	MOVQ 40(CX), DX
+	MOVQ DX, 8(SP)
+	MOVQ 48(CX), DX
+	MOVQ DX, 16(SP)
+	MOVQ (CX), DX
+	MOVQ DX, 24(SP)
+	MOVQ 8(CX), DX
+	MOVQ DX, 32(SP)
+
+strip:
+	MOVQ    16(CX), DX
+	MOVQ    (SP), BX
+	MOVLQSX (BX), BX
+	LEAQ    (DX)(BX*4), BX
+	MOVQ    column+8(FP), DX
+
+tile:
+	MOVQ       32(SP), SI
+	MOVQ       64(CX), DI
+	ADDQ       DX, SI
+	VMOVUPS    (SI), Y0
+	VMOVUPS    32(SI), Y1
+	VMOVUPS    (AX), Y2
+	VMASKMOVPS 64(SI), Y2, Y2
+	MOVQ       8(SP), SI
+	MOVQ       (SI), DI
+	MOVQ       8(SI), SI
+	MOVQ       24(CX), R8
+	ADDQ       DX, R8
+	CMPQ       DI, SI
+	JEQ        done
+	PCALIGN    $0x20
+
+step:
+	MOVQ         (DI), R10
+	MOVL         R10, R9
+	SHRQ         $0x20, R10
+	LEAQ         (R8)(R10*4), R10
+	VBROADCASTSS (BX)(R9*4), Y3
+	VMOVUPS      (R10), Y4
+	VFMADD231PS  Y4, Y3, Y0
+	VMOVUPS      32(R10), Y4
+	VFMADD231PS  Y4, Y3, Y1
+	VMOVUPS      (AX), Y4
+	VMASKMOVPS   64(R10), Y4, Y4
+	VFMADD231PS  Y4, Y3, Y2
+	ADDQ         $0x08, DI
+	CMPQ         DI, SI
+	JNE          step
+
+done:
+	MOVQ       24(SP), SI
+	MOVQ       56(CX), DI
+	ADDQ       DX, SI
+	VMOVUPS    Y0, (SI)
+	VMOVUPS    Y1, 32(SI)
+	VMOVUPS    (AX), Y0
+	VMASKMOVPS Y2, Y0, 64(SI)
+	ADDQ       $0x00000060, DX
+	CMPQ       DX, end+16(FP)
+	JLT        tile
+	IMUL3Q     $0x01, 56(CX), DX
+	ADDQ       DX, 24(SP)
+	IMUL3Q     $0x01, 64(CX), DX
+	ADDQ       DX, 32(SP)
+	ADDQ       $0x04, (SP)
+	ADDQ       $0x10, 8(SP)
+	DECQ       16(SP)
+	JNZ        strip
+	VZEROUPPER
+	RET
+
+// func tile1x3AVX2(band *byte, column int, end int, mask *int32)
+// Requires: AVX, FMA3
+TEXT ·tile1x3AVX2(SB), NOSPLIT, $40-32
+	MOVQ band+0(FP), AX
+	MOVQ 32(AX), CX
+	MOVQ CX, (SP)
+	MOVQ 40(AX), CX
+	MOVQ CX, 8(SP)
+	MOVQ 48(AX), CX
+	MOVQ CX, 16(SP)
+	MOVQ (AX), CX
+	MOVQ CX, 24(SP)
+	MOVQ 8(AX), CX
+	MOVQ CX, 32(SP)
+
+strip:
+	MOVQ    16(AX), CX
+	MOVQ    (SP), DX
+	MOVLQSX (DX), DX
+	LEAQ    (CX)(DX*4), DX
+	MOVQ    column+8(FP), CX
+
+tile:
+	MOVQ    32(SP), BX
+	MOVQ    64(AX), SI
+	ADDQ    CX, BX
+	VMOVUPS (BX), Y0
+	VMOVUPS 32(BX), Y1
+	VMOVUPS 64(BX), Y2
+	MOVQ    8(SP), BX
+	MOVQ    (BX), SI
+	MOVQ    8(BX), BX
+	MOVQ    24(AX), DI
+	ADDQ    CX, DI
+	CMPQ    SI, BX
+	JEQ     done
+	PCALIGN $0x20
+
+step:
+	MOVQ         (SI), R9
+	MOVL         R9, R8
+	SHRQ         $0x20, R9
+	LEAQ         (DI)(R9*4), R9
+	VBROADCASTSS (DX)(R8*4), Y3
+	VMOVUPS      (R9), Y4
+	VFMADD231PS  Y4, Y3, Y0
+	VMOVUPS      32(R9), Y4
+	VFMADD231PS  Y4, Y3, Y1
+	VMOVUPS      64(R9), Y4
+	VFMADD231PS  Y4, Y3, Y2
+	ADDQ         $0x08, SI
+	CMPQ         SI, BX
+	JNE          step
+
+done:
+	MOVQ    24(SP), BX
+	MOVQ    56(AX), SI
+	ADDQ    CX, BX
+	VMOVUPS Y0, (BX)
+	VMOVUPS Y1, 32(BX)
+	VMOVUPS Y2, 64(BX)
+	ADDQ    $0x00000060, CX
+	CMPQ    CX, end+16(FP)
+	JLT     tile
+	IMUL3Q  $0x01, 56(AX), CX
+	ADDQ    CX, 24(SP)
+	IMUL3Q  $0x01, 64(AX), CX
+	ADDQ    CX, 32(SP)
+	ADDQ    $0x04, (SP)
+	ADDQ    $0x10, 8(SP)
+	DECQ    16(SP)
+	JNZ     strip
+	VZEROUPPER
+	RET
+
+// func tile1x4AVX2Masked(band *byte, column int, end int, mask *int32)
+// Requires: AVX, FMA3
+TEXT ·tile1x4AVX2Masked(SB), NOSPLIT, $40-32
+	MOVQ mask+24(FP), AX
+	MOVQ band+0(FP), CX
+	MOVQ 32(CX), DX
+	MOVQ DX, (SP)
+	MOVQ 40(CX), DX
+	MOVQ DX, 8(SP)
+	MOVQ 48(CX), DX
+	MOVQ DX, 16(SP)
+	MOVQ (CX), DX
+	MOVQ DX, 24(SP)
+	MOVQ 8(CX), DX
+	MOVQ DX, 32(SP)
+
+strip:
+	MOVQ    16(CX), DX
+	MOVQ    (SP), BX
+	MOVLQSX (BX), BX
+	LEAQ    (DX)(BX*4), BX
+	MOVQ    column+8(FP), DX
+
+tile:
+	MOVQ       32(SP), SI
+	MOVQ       64(CX), DI
+	ADDQ       DX, SI
+	VMOVUPS    (SI), Y0
+	VMOVUPS    32(SI), Y1
+	VMOVUPS    64(SI), Y2
+	VMOVUPS    (AX), Y3
+	VMASKMOVPS 96(SI), Y3, Y3
+	MOVQ       8(SP), SI
+	MOVQ       (SI), DI
+	MOVQ       8(SI), SI
+	MOVQ       24(CX), R8
+	ADDQ       DX, R8
+	CMPQ       DI, SI
+	JEQ        done
+	PCALIGN    $0x20
+
+step:
+	MOVQ         (DI), R10
+	MOVL         R10, R9
+	SHRQ         $0x20, R10
+	LEAQ         (R8)(R10*4), R10
+	VBROADCASTSS (BX)(R9*4), Y4
+	VMOVUPS      (R10), Y5
+	VFMADD231PS  Y5, Y4, Y0
+	VMOVUPS      32(R10), Y5
+	VFMADD231PS  Y5, Y4, Y1
+	VMOVUPS      64(R10), Y5
+	VFMADD231PS  Y5, Y4, Y2
+	VMOVUPS      (AX), Y5
+	VMASKMOVPS   96(R10), Y5, Y5
+	VFMADD231PS  Y5, Y4, Y3
+	ADDQ         $0x08, DI
+	CMPQ         DI, SI
+	JNE          step
+
+done:
+	MOVQ       24(SP), SI
+	MOVQ       56(CX), DI
+	ADDQ       DX, SI
+	VMOVUPS    Y0, (SI)
+	VMOVUPS    Y1, 32(SI)
+	VMOVUPS    Y2, 64(SI)
+	VMOVUPS    (AX), Y0
+	VMASKMOVPS Y3, Y0, 96(SI)
+	ADDQ       $0x00000080, DX
+	CMPQ       DX, end+16(FP)
+	JLT        tile
+	IMUL3Q     $0x01, 56(CX), DX
+	ADDQ       DX, 24(SP)
+	IMUL3Q     $0x01, 64(CX), DX
+	ADDQ       DX, 32(SP)
+	ADDQ       $0x04, (SP)
+	ADDQ       $0x10, 8(SP)
+	DECQ       16(SP)
+	JNZ        strip
+	VZEROUPPER
+	RET
+
+// func tile1x4AVX2(band *byte, column int, end int, mask *int32)
+// Requires: AVX, FMA3
+TEXT ·tile1x4AVX2(SB), NOSPLIT, $40-32
+	MOVQ band+0(FP), AX
+	MOVQ 32(AX), CX
+	MOVQ CX, (SP)
+	MOVQ 40(AX), CX
+	MOVQ CX, 8(SP)
+	MOVQ 48(AX), CX
+	MOVQ CX, 16(SP)
+	MOVQ (AX), CX
+	MOVQ CX, 24(SP)
+	MOVQ 8(AX), CX
+	MOVQ CX, 32(SP)
+
+strip:
+	MOVQ    16(AX), CX
+	MOVQ    (SP), DX
+	MOVLQSX (DX), DX
+	LEAQ    (CX)(DX*4), DX
+	MOVQ    column+8(FP), CX
+
+tile:
+	MOVQ    32(SP), BX
+	MOVQ    64(AX), SI
+	ADDQ    CX, BX
+	VMOVUPS (BX), Y0
+	VMOVUPS 32(BX), Y1
+	VMOVUPS 64(BX), Y2
+	VMOVUPS 96(BX), Y3
+	MOVQ    8(SP), BX
+	MOVQ    (BX), SI
+	MOVQ    8(BX), BX
+	MOVQ    24(AX), DI
+	ADDQ    CX, DI
+	CMPQ    SI, BX
+	JEQ     done
+	PCALIGN $0x20
+
+step:
+	MOVQ         (SI), R9
+	MOVL         R9, R8
+	SHRQ         $0x20, R9
+	LEAQ         (DI)(R9*4), R9
+	VBROADCASTSS (DX)(R8*4), Y4
+	VMOVUPS      (R9), Y5
+	VFMADD231PS  Y5, Y4, Y0
+	VMOVUPS      32(R9), Y5
+	VFMADD231PS  Y5, Y4, Y1
+	VMOVUPS      64(R9), Y5
+	VFMADD231PS  Y5, Y4, Y2
+	VMOVUPS      96(R9), Y5
+	VFMADD231PS  Y5, Y4, Y3
+	ADDQ         $0x08, SI
+	CMPQ         SI, BX
+	JNE          step
+
+done:
+	MOVQ    24(SP), BX
+	MOVQ    56(AX), SI
+	ADDQ    CX, BX
+	VMOVUPS Y0, (BX)
+	VMOVUPS Y1, 32(BX)
+	VMOVUPS Y2, 64(BX)
+	VMOVUPS Y3, 96(BX)
+	ADDQ    $0x00000080, CX
+	CMPQ    CX, end+16(FP)
+	JLT     tile
+	IMUL3Q  $0x01, 56(AX), CX
+	ADDQ    CX, 24(SP)
+	IMUL3Q  $0x01, 64(AX), CX
+	ADDQ    CX, 32(SP)
+	ADDQ    $0x04, (SP)
+	ADDQ    $0x10, 8(SP)
+	DECQ    16(SP)
+	JNZ     strip
+	VZEROUPPER
+	RET
+
+// func tile1x5AVX2Masked(band *byte, column int, end int, mask *int32)
+// Requires: AVX, FMA3
+TEXT ·tile1x5AVX2Masked(SB), NOSPLIT, $40-32
+	MOVQ mask+24(FP), AX
+	MOVQ band+0(FP), CX
+	MOVQ 32(CX), DX
+	MOVQ DX, (SP)
+	MOVQ 40(CX), DX
+	MOVQ DX, 8(SP)
+	MOVQ 48(CX), DX
+	MOVQ DX, 16(SP)
+	MOVQ (CX), DX
+	MOVQ DX, 24(SP)
+	MOVQ 8(CX), DX
+	MOVQ DX, 32(SP)
+
+strip:
+	MOVQ    16(CX), DX
+	MOVQ    (SP), BX
+	MOVLQSX (BX), BX
+	LEAQ    (DX)(BX*4), BX
+	MOVQ    column+8(FP), DX
+
+tile:
+	MOVQ       32(SP), SI
+	MOVQ       64(CX), DI
+	ADDQ       DX, SI
+	VMOVUPS    (SI), Y0
+	VMOVUPS    32(SI), Y1
+	VMOVUPS    64(SI), Y2
+	VMOVUPS    96(SI), Y3
+	VMOVUPS    (AX), Y4
+	VMASKMOVPS 128(SI), Y4, Y4
+	MOVQ       8(SP), SI
+	MOVQ       (SI), DI
+	MOVQ       8(SI), SI
+	MOVQ       24(CX), R8
+	ADDQ       DX, R8
+	CMPQ       DI, SI
+	JEQ        done
+	PCALIGN    $0x20
+
+step:
+	MOVQ         (DI), R10
+	MOVL         R10, R9
+	SHRQ         $0x20, R10
+	LEAQ         (R8)(R10*4), R10
+	VBROADCASTSS (BX)(R9*4), Y5
+	VMOVUPS      (R10), Y6
+	VFMADD231PS  Y6, Y5, Y0
+	VMOVUPS      32(R10), Y6
+	VFMADD231PS  Y6, Y5, Y1
+	VMOVUPS      64(R10), Y6
+	VFMADD231PS  Y6, Y5, Y2
+	VMOVUPS      96(R10), Y6
+	VFMADD231PS  Y6, Y5, Y3
+	VMOVUPS      (AX), Y6
+	VMASKMOVPS   128(R10), Y6, Y6
+	VFMADD231PS  Y6, Y5, Y4
+	ADDQ         $0x08, DI
+	CMPQ         DI, SI
+	JNE          step
+
+done:
+	MOVQ       24(SP), SI
+	MOVQ       56(CX), DI
+	ADDQ       DX, SI
+	VMOVUPS    Y0, (SI)
+	VMOVUPS    Y1, 32(SI)
+	VMOVUPS    Y2, 64(SI)
+	VMOVUPS    Y3, 96(SI)
+	VMOVUPS    (AX), Y0
+	VMASKMOVPS Y4, Y0, 128(SI)
+	ADDQ       $0x000000a0, DX
+	CMPQ       DX, end+16(FP)
+	JLT        tile
+	IMUL3Q     $0x01, 56(CX), DX
+	ADDQ       DX, 24(SP)
+	IMUL3Q     $0x01, 64(CX), DX
+	ADDQ       DX, 32(SP)
+	ADDQ       $0x04, (SP)
+	ADDQ       $0x10, 8(SP)
+	DECQ       16(SP)
+	JNZ        strip
+	VZEROUPPER
+	RET
+
+// func tile1x5AVX2(band *byte, column int, end int, mask *int32)
+// Requires: AVX, FMA3
+TEXT ·tile1x5AVX2(SB), NOSPLIT, $40-32
+	MOVQ band+0(FP), AX
+	MOVQ 32(AX), CX
+	MOVQ CX, (SP)
+	MOVQ 40(AX), CX
+	MOVQ CX, 8(SP)
+	MOVQ 48(AX), CX
+	MOVQ CX, 16(SP)
+	MOVQ (AX), CX
+	MOVQ CX, 24(SP)
+	MOVQ 8(AX), CX
+	MOVQ CX, 32(SP)
+
+strip:
+	MOVQ    16(AX), CX
+	MOVQ    (SP), DX
+	MOVLQSX (DX), DX
+	LEAQ    (CX)(DX*4), DX
+	MOVQ    column+8(FP), CX
+
+tile:
+	MOVQ    32(SP), BX
+	MOVQ    64(AX), SI
+	ADDQ    CX, BX
+	VMOVUPS (BX), Y0
+	VMOVUPS 32(BX), Y1
+	VMOVUPS 64(BX), Y2
+	VMOVUPS 96(BX), Y3
+	VMOVUPS 128(BX), Y4
+	MOVQ    8(SP), BX
+	MOVQ    (BX), SI
+	MOVQ    8(BX), BX
+	MOVQ    24(AX), DI
+	ADDQ    CX, DI
+	CMPQ    SI, BX
+	JEQ     done
+	PCALIGN $0x20
+
+step:
+	MOVQ         (SI), R9
+	MOVL         R9, R8
+	SHRQ         $0x20, R9
+	LEAQ         (DI)(R9*4), R9
+	VBROADCASTSS (DX)(R8*4), Y5
+	VMOVUPS      (R9), Y6
+	VFMADD231PS  Y6, Y5, Y0
+	VMOVUPS      32(R9), Y6
+	VFMADD231PS  Y6, Y5, Y1
+	VMOVUPS      64(R9), Y6
+	VFMADD231PS  Y6, Y5, Y2
+	VMOVUPS      96(R9), Y6
+	VFMADD231PS  Y6, Y5, Y3
+	VMOVUPS      128(R9), Y6
+	VFMADD231PS  Y6, Y5, Y4
+	ADDQ         $0x08, SI
+	CMPQ         SI, BX
+	JNE          step
+
+done:
+	MOVQ    24(SP), BX
+	MOVQ    56(AX), SI
+	ADDQ    CX, BX
+	VMOVUPS Y0, (BX)
+	VMOVUPS Y1, 32(BX)
+	VMOVUPS Y2, 64(BX)
+	VMOVUPS Y3, 96(BX)
+	VMOVUPS Y4, 128(BX)
+	ADDQ    $0x000000a0, CX
+	CMPQ    CX, end+16(FP)
+	JLT     tile
+	IMUL3Q  $0x01, 56(AX), CX
+	ADDQ    CX, 24(SP)
+	IMUL3Q  $0x01, 64(AX), CX
+	ADDQ    CX, 32(SP)
+	ADDQ    $0x04, (SP)
+	ADDQ    $0x10, 8(SP)
+	DECQ    16(SP)
+	JNZ     strip
+	VZEROUPPER
+	RET
+
+// func sift2AVX2(band *byte, all *byte, room *byte, count int)
+TEXT ·sift2AVX2(SB), NOSPLIT, $24-32
+	MOVQ band+0(FP), AX
+	MOVQ 32(AX), CX
+	MOVQ CX, (SP)
+	MOVQ 40(AX), CX
+	MOVQ CX, 8(SP)
+	MOVQ 48(AX), CX
+	MOVQ CX, 16(SP)
+	MOVQ room+16(FP), CX
+	MOVQ all+8(FP), DX
+	MOVQ count+24(FP), BX
+	LEAQ (DX)(BX*8), DX
+
+strip:
+	MOVQ    16(AX), BX
+	MOVQ    (SP), DI
+	MOVLQSX (DI), SI
+	LEAQ    (BX)(SI*4), SI
+	MOVLQSX 4(DI), DI
+	LEAQ    (BX)(DI*4), DI
+	MOVQ    all+8(FP), R8
+	XORQ    BX, BX
+
+step:
+	MOVQ (R8), R9
+	MOVL R9, R10
+	MOVL (SI)(R10*4), R11
+	ORL  (DI)(R10*4), R11
+	MOVQ R9, (CX)(BX*8)
+	ADDL R11, R11
+	NEGL R11
+	ADCQ $0x00, BX
+	ADDQ $0x08, R8
+	CMPQ R8, DX
+	JNE  step
+	MOVQ 8(SP), SI
+	MOVQ CX, (SI)
+	LEAQ (CX)(BX*8), CX
+	MOVQ CX, 8(SI)
+	ADDQ $0x08, (SP)
+	ADDQ $0x10, 8(SP)
+	DECQ 16(SP)
+	JNZ  strip
+	RET
+
+// func tile2x1AVX2Masked(band *byte, column int, end int, mask *int32)
+// Requires: AVX, FMA3
+TEXT ·tile2x1AVX2Masked(SB), NOSPLIT, $40-32
+	MOVQ mask+24(FP), AX
+	MOVQ band+0(FP), CX
+	MOVQ 32(CX), DX
+	MOVQ DX, (SP)
+	MOVQ 40(CX), DX
+	MOVQ DX, 8(SP)
+	MOVQ 48(CX), DX
+	MOVQ DX, 16(SP)
+	MOVQ (CX), DX
+	MOVQ DX, 24(SP)
+	MOVQ 8(CX), DX
+	MOVQ DX, 32(SP)
+
+strip:
+	MOVQ    16(CX), DX
+	MOVQ    (SP), SI
+	MOVLQSX (SI), BX
+	LEAQ    (DX)(BX*4), BX
+	MOVLQSX 4(SI), SI
+	LEAQ    (DX)(SI*4), SI
+	MOVQ    column+8(FP), DX
+
+tile:
+	MOVQ       32(SP), DI
+	MOVQ       64(CX), R8
 	ADDQ       DX, DI
 	VMOVUPS    (AX), Y0
 	VMASKMOVPS (DI), Y0, Y0
-	ADDQ       64(CX), DI
-	MOVQ       24(CX), DI
-	MOVQ       40(CX), R8
-	ADDQ       DX, DI
-	JMP        test
+	ADDQ       R8, DI
+	VMOVUPS    (AX), Y1
+	VMASKMOVPS (DI), Y1, Y1
+	MOVQ       8(SP), DI
+	MOVQ       (DI), R8
+	MOVQ       8(DI), DI
+	MOVQ       24(CX), R9
+	ADDQ       DX, R9
+	CMPQ       R8, DI
+	JEQ        done
+	PCALIGN    $0x20
 
 step:
-	MOVL         (R8), R9
-	MOVL         4(R8), R10
-	VMOVUPS      (AX), Y2
-	VMASKMOVPS   (DI)(R10*4), Y2, Y2
-	VBROADCASTSS (SI)(R9*4), Y1
-	VFMADD231PS  Y2, Y1, Y0
+	MOVQ         (R8), R11
+	MOVL         R11, R10
+	SHRQ         $0x20, R11
+	LEAQ         (R9)(R11*4), R11
+	VMOVUPS      (AX), Y3
+	VMASKMOVPS   (R11), Y3, Y3
+	VBROADCASTSS (BX)(R10*4), Y2
+	VFMADD231PS  Y3, Y2, Y0
+	VBROADCASTSS (SI)(R10*4), Y2
+	VFMADD231PS  Y3, Y2, Y1
 	ADDQ         $0x08, R8
+	CMPQ         R8, DI
+	JNE          step
 
-test:
-	CMPQ       R8, BX
-	JNE        step
-	MOVQ       (CX), DI
+done:
+	MOVQ       24(SP), DI
+	MOVQ       56(CX), R8
 	ADDQ       DX, DI
-	VMOVUPS    (AX), Y1
-	VMASKMOVPS Y0, Y1, (DI)
-	ADDQ       56(CX), DI
+	VMOVUPS    (AX), Y2
+	VMASKMOVPS Y0, Y2, (DI)
+	ADDQ       R8, DI
+	VMOVUPS    (AX), Y0
+	VMASKMOVPS Y1, Y0, (DI)
 	ADDQ       $0x00000020, DX
 	CMPQ       DX, end+16(FP)
-	JLT        block
+	JLT        tile
+	IMUL3Q     $0x02, 56(CX), DX
+	ADDQ       DX, 24(SP)
+	IMUL3Q     $0x02, 64(CX), DX
+	ADDQ       DX, 32(SP)
+	ADDQ       $0x08, (SP)
+	ADDQ       $0x10, 8(SP)
+	DECQ       16(SP)
+	JNZ        strip
 	VZEROUPPER
 	RET
 
-// func tile1x1AVX2(strip *byte, column int, end int, mask *int32)
+// func tile2x1AVX2(band *byte, column int, end int, mask *int32)
 // Requires: AVX, FMA3
-TEXT ·tile1x1AVX2(SB), NOSPLIT, $0-32
-	MOVQ    strip+0(FP), AX
-	MOVQ    column+8(FP), CX
-	MOVQ    16(AX), DX
-	MOVQ    32(AX), BX
-	MOVLQSX (BX), BX
-	LEAQ    (DX)(BX*4), BX
-	MOVQ    40(AX), DX
-	MOVQ    48(AX), SI
-	LEAQ    (DX)(SI*8), DX
+TEXT ·tile2x1AVX2(SB), NOSPLIT, $40-32
+	MOVQ band+0(FP), AX
+	MOVQ 32(AX), CX
+	MOVQ CX, (SP)
+	MOVQ 40(AX), CX
+	MOVQ CX, 8(SP)
+	MOVQ 48(AX), CX
+	MOVQ CX, 16(SP)
+	MOVQ (AX), CX
+	MOVQ CX, 24(SP)
+	MOVQ 8(AX), CX
+	MOVQ CX, 32(SP)
 
-block:
-	MOVQ    8(AX), SI
+strip:
+	MOVQ    16(AX), CX
+	MOVQ    (SP), BX
+	MOVLQSX (BX), DX
+	LEAQ    (CX)(DX*4), DX
+	MOVLQSX 4(BX), BX
+	LEAQ    (CX)(BX*4), BX
+	MOVQ    column+8(FP), CX
+
+tile:
+	MOVQ    32(SP), SI
+	MOVQ    64(AX), DI
 	ADDQ    CX, SI
 	VMOVUPS (SI), Y0
-	ADDQ    64(AX), SI
-	MOVQ    24(AX), SI
-	MOVQ    40(AX), DI
-	ADDQ    CX, SI
-	JMP     test
+	ADDQ    DI, SI
+	VMOVUPS (SI), Y1
+	MOVQ    8(SP), SI
+	MOVQ    (SI), DI
+	MOVQ    8(SI), SI
+	MOVQ    24(AX), R8
+	ADDQ    CX, R8
+	CMPQ    DI, SI
+	JEQ     done
+	PCALIGN $0x20
 
 step:
-	MOVL         (DI), R8
-	MOVL         4(DI), R9
-	VMOVUPS      (SI)(R9*4), Y2
-	VBROADCASTSS (BX)(R8*4), Y1
-	VFMADD231PS  Y2, Y1, Y0
+	MOVQ         (DI), R10
+	MOVL         R10, R9
+	SHRQ         $0x20, R10
+	LEAQ         (R8)(R10*4), R10
+	VMOVUPS      (R10), Y3
+	VBROADCASTSS (DX)(R9*4), Y2
+	VFMADD231PS  Y3, Y2, Y0
+	VBROADCASTSS (BX)(R9*4), Y2
+	VFMADD231PS  Y3, Y2, Y1
 	ADDQ         $0x08, DI
+	CMPQ         DI, SI
+	JNE          step
 
-test:
-	CMPQ    DI, DX
-	JNE     step
-	MOVQ    (AX), SI
+done:
+	MOVQ    24(SP), SI
+	MOVQ    56(AX), DI
 	ADDQ    CX, SI
 	VMOVUPS Y0, (SI)
-	ADDQ    56(AX), SI
+	ADDQ    DI, SI
+	VMOVUPS Y1, (SI)
 	ADDQ    $0x00000020, CX
 	CMPQ    CX, end+16(FP)
-	JLT     block
+	JLT     tile
+	IMUL3Q  $0x02, 56(AX), CX
+	ADDQ    CX, 24(SP)
+	IMUL3Q  $0x02, 64(AX), CX
+	ADDQ    CX, 32(SP)
+	ADDQ    $0x08, (SP)
+	ADDQ    $0x10, 8(SP)
+	DECQ    16(SP)
+	JNZ     strip
 	VZEROUPPER
 	RET
 
-// func tile1x2AVX2Masked(strip *byte, column int, end int, mask *int32)
+// func tile2x2AVX2Masked(band *byte, column int, end int, mask *int32)
 // Requires: AVX, FMA3
-TEXT ·tile1x2AVX2Masked(SB), NOSPLIT, $0-32
-	MOVQ    mask+24(FP), AX
-	MOVQ    strip+0(FP), CX
-	MOVQ    column+8(FP), DX
-	MOVQ    16(CX), BX
-	MOVQ    32(CX), SI
-	MOVLQSX (SI), SI
-	LEAQ    (BX)(SI*4), SI
-	MOVQ    40(CX), BX
-	MOVQ    48(CX), DI
-	LEAQ    (BX)(DI*8), BX
+TEXT ·tile2x2AVX2Masked(SB), NOSPLIT, $40-32
+	MOVQ mask+24(FP), AX
+	MOVQ band+0(FP), CX
+	MOVQ 32(CX), DX
+	MOVQ DX, (SP)
+	MOVQ 40(CX), DX
+	MOVQ DX, 8(SP)
+	MOVQ 48(CX), DX
+	MOVQ DX, 16(SP)
+	MOVQ (CX), DX
+	MOVQ DX, 24(SP)
+	MOVQ 8(CX), DX
+	MOVQ DX, 32(SP)
 
-block:
-	MOVQ       8(CX), DI
+strip:
+	MOVQ    16(CX), DX
+	MOVQ    (SP), SI
+	MOVLQSX (SI), BX
+	LEAQ    (DX)(BX*4), BX
+	MOVLQSX 4(SI), SI
+	LEAQ    (DX)(SI*4), SI
+	MOVQ    column+8(FP), DX
+
+tile:
+	MOVQ       32(SP), DI
+	MOVQ       64(CX), R8
 	ADDQ       DX, DI
 	VMOVUPS    (DI), Y0
 	VMOVUPS    (AX), Y1
 	VMASKMOVPS 32(DI), Y1, Y1
-	ADDQ       64(CX), DI
-	MOVQ       24(CX), DI
-	MOVQ       40(CX), R8
-	ADDQ       DX, DI
-	JMP        test
+	ADDQ       R8, DI
+	VMOVUPS    (DI), Y2
+	VMOVUPS    (AX), Y3
+	VMASKMOVPS 32(DI), Y3, Y3
+	MOVQ       8(SP), DI
+	MOVQ       (DI), R8
+	MOVQ       8(DI), DI
+	MOVQ       24(CX), R9
+	ADDQ       DX, R9
+	CMPQ       R8, DI
+	JEQ        done
+	PCALIGN    $0x20
 
 step:
-	MOVL         (R8), R9
-	MOVL         4(R8), R10
-	VBROADCASTSS (SI)(R9*4), Y2
-	VMOVUPS      (DI)(R10*4), Y3
-	VFMADD231PS  Y3, Y2, Y0
-	VMOVUPS      (AX), Y3
-	VMASKMOVPS   32(DI)(R10*4), Y3, Y3
-	VFMADD231PS  Y3, Y2, Y1
+	MOVQ         (R8), R11
+	MOVL         R11, R10
+	SHRQ         $0x20, R11
+	LEAQ         (R9)(R11*4), R11
+	VMOVUPS      (R11), Y5
+	VMOVUPS      (AX), Y6
+	VMASKMOVPS   32(R11), Y6, Y6
+	VBROADCASTSS (BX)(R10*4), Y4
+	VFMADD231PS  Y5, Y4, Y0
+	VFMADD231PS  Y6, Y4, Y1
+	VBROADCASTSS (SI)(R10*4), Y4
+	VFMADD231PS  Y5, Y4, Y2
+	VFMADD231PS  Y6, Y4, Y3
 	ADDQ         $0x08, R8
+	CMPQ         R8, DI
+	JNE          step
 
-test:
-	CMPQ       R8, BX
-	JNE        step
-	MOVQ       (CX), DI
+done:
+	MOVQ       24(SP), DI
+	MOVQ       56(CX), R8
 	ADDQ       DX, DI
 	VMOVUPS    Y0, (DI)
 	VMOVUPS    (AX), Y0
 	VMASKMOVPS Y1, Y0, 32(DI)
-	ADDQ       56(CX), DI
+	ADDQ       R8, DI
+	VMOVUPS    Y2, (DI)
+	VMOVUPS    (AX), Y0
+	VMASKMOVPS Y3, Y0, 32(DI)
 	ADDQ       $0x00000040, DX
 	CMPQ       DX, end+16(FP)
-	JLT        block
+	JLT        tile
+	IMUL3Q     $0x02, 56(CX), DX
+	ADDQ       DX, 24(SP)
+	IMUL3Q     $0x02, 64(CX), DX
+	ADDQ       DX, 32(SP)
+	ADDQ       $0x08, (SP)
+	ADDQ       $0x10, 8(SP)
+	DECQ       16(SP)
+	JNZ        strip
 	VZEROUPPER
 	RET
 
-// func tile1x2AVX2(strip *byte, column int, end int, mask *int32)
+// func tile2x2AVX2(band *byte, column int, end int, mask *int32)
 // Requires: AVX, FMA3
-TEXT ·tile1x2AVX2(SB), NOSPLIT, $0-32
-	MOVQ    strip+0(FP), AX
-	MOVQ    column+8(FP), CX
-	MOVQ    16(AX), DX
-	MOVQ    32(AX), BX
-	MOVLQSX (BX), BX
-	LEAQ    (DX)(BX*4), BX
-	MOVQ    40(AX), DX
-	MOVQ    48(AX), SI
-	LEAQ    (DX)(SI*8), DX
+TEXT ·tile2x2AVX2(SB), NOSPLIT, $40-32
+	MOVQ band+0(FP), AX
+	MOVQ 32(AX), CX
+	MOVQ CX, (SP)
+	MOVQ 40(AX), CX
+	MOVQ CX, 8(SP)
+	MOVQ 48(AX), CX
+	MOVQ CX, 16(SP)
+	MOVQ (AX), CX
+	MOVQ CX, 24(SP)
+	MOVQ 8(AX), CX
+	MOVQ CX, 32(SP)
 
-block:
-	MOVQ    8(AX), SI
+strip:
+	MOVQ    16(AX), CX
+	MOVQ    (SP), BX
+	MOVLQSX (BX), DX
+	LEAQ    (CX)(DX*4), DX
+	MOVLQSX 4(BX), BX
+	LEAQ    (CX)(BX*4), BX
+	MOVQ    column+8(FP), CX
+
+tile:
+	MOVQ    32(SP), SI
+	MOVQ    64(AX), DI
 	ADDQ    CX, SI
 	VMOVUPS (SI), Y0
 	VMOVUPS 32(SI), Y1
-	ADDQ    64(AX), SI
-	MOVQ    24(AX), SI
-	MOVQ    40(AX), DI
-	ADDQ    CX, SI
-	JMP     test
+	ADDQ    DI, SI
+	VMOVUPS (SI), Y2
+	VMOVUPS 32(SI), Y3
+	MOVQ    8(SP), SI
+	MOVQ    (SI), DI
+	MOVQ    8(SI), SI
+	MOVQ    24(AX), R8
+	ADDQ    CX, R8
+	CMPQ    DI, SI
+	JEQ     done
+	PCALIGN $0x20
 
 step:
-	MOVL         (DI), R8
-	MOVL         4(DI), R9
-	VBROADCASTSS (BX)(R8*4), Y2
-	VMOVUPS      (SI)(R9*4), Y3
-	VFMADD231PS  Y3, Y2, Y0
-	VMOVUPS      32(SI)(R9*4), Y3
-	VFMADD231PS  Y3, Y2, Y1
+	MOVQ         (DI), R10
+	MOVL         R10, R9
+	SHRQ         $0x20, R10
+	LEAQ         (R8)(R10*4), R10
+	VMOVUPS      (R10), Y5
+	VMOVUPS      32(R10), Y6
+	VBROADCASTSS (DX)(R9*4), Y4
+	VFMADD231PS  Y5, Y4, Y0
+	VFMADD231PS  Y6, Y4, Y1
+	VBROADCASTSS (BX)(R9*4), Y4
+	VFMADD231PS  Y5, Y4, Y2
+	VFMADD231PS  Y6, Y4, Y3
 	ADDQ         $0x08, DI
+	CMPQ         DI, SI
+	JNE          step
 
-test:
-	CMPQ    DI, DX
-	JNE     step
-	MOVQ    (AX), SI
+done:
+	MOVQ    24(SP), SI
+	MOVQ    56(AX), DI
 	ADDQ    CX, SI
 	VMOVUPS Y0, (SI)
 	VMOVUPS Y1, 32(SI)
-	ADDQ    56(AX), SI
+	ADDQ    DI, SI
+	VMOVUPS Y2, (SI)
+	VMOVUPS Y3, 32(SI)
 	ADDQ    $0x00000040, CX
 	CMPQ    CX, end+16(FP)
-	JLT     block
+	JLT     tile
+	IMUL3Q  $0x02, 56(AX), CX
+	ADDQ    CX, 24(SP)
+	IMUL3Q  $0x02, 64(AX), CX
+	ADDQ    CX, 32(SP)
+	ADDQ    $0x08, (SP)
+	ADDQ    $0x10, 8(SP)
+	DECQ    16(SP)
+	JNZ     strip
 	VZEROUPPER
 	RET
 
-// func tile1x3AVX2Masked(strip *byte, column int, end int, mask *int32)
+// func tile2x3AVX2Masked(band *byte, column int, end int, mask *int32)
 // Requires: AVX, FMA3
-TEXT ·tile1x3AVX2Masked(SB), NOSPLIT, $0-32
-	MOVQ    mask+24(FP), AX
-	MOVQ    strip+0(FP), CX
-	MOVQ    column+8(FP), DX
-	MOVQ    16(CX), BX
-	MOVQ    32(CX), SI
-	MOVLQSX (SI), SI
-	LEAQ    (BX)(SI*4), SI
-	MOVQ    40(CX), BX
-	MOVQ    48(CX), DI
-	LEAQ    (BX)(DI*8), BX
+TEXT ·tile2x3AVX2Masked(SB), NOSPLIT, $40-32
+	MOVQ mask+24(FP), AX
+	MOVQ band+0(FP), CX
+	MOVQ 32(CX), DX
+	MOVQ DX, (SP)
+	MOVQ 40(CX), DX
+	MOVQ DX, 8(SP)
+	MOVQ 48(CX), DX
+	MOVQ DX, 16(SP)
+	MOVQ (CX), DX
+	MOVQ DX, 24(SP)
+	MOVQ 8(CX), DX
+	MOVQ DX, 32(SP)
 
-block:
-	MOVQ       8(CX), DI
+strip:
+	MOVQ    16(CX), DX
+	MOVQ    (SP), SI
+	MOVLQSX (SI), BX
+	LEAQ    (DX)(BX*4), BX
+	MOVLQSX 4(SI), SI
+	LEAQ    (DX)(SI*4), SI
+	MOVQ    column+8(FP), DX
+
+tile:
+	MOVQ       32(SP), DI
+	MOVQ       64(CX), R8
 	ADDQ       DX, DI
 	VMOVUPS    (DI), Y0
 	VMOVUPS    32(DI), Y1
 	VMOVUPS    (AX), Y2
 	VMASKMOVPS 64(DI), Y2, Y2
-	ADDQ       64(CX), DI
-	MOVQ       24(CX), DI
-	MOVQ       40(CX), R8
-	ADDQ       DX, DI
-	JMP        test
+	ADDQ       R8, DI
+	VMOVUPS    (DI), Y3
+	VMOVUPS    32(DI), Y4
+	VMOVUPS    (AX), Y5
+	VMASKMOVPS 64(DI), Y5, Y5
+	MOVQ       8(SP), DI
+	MOVQ       (DI), R8
+	MOVQ       8(DI), DI
+	MOVQ       24(CX), R9
+	ADDQ       DX, R9
+	CMPQ       R8, DI
+	JEQ        done
+	PCALIGN    $0x20
 
 step:
-	MOVL         (R8), R9
-	MOVL         4(R8), R10
-	VBROADCASTSS (SI)(R9*4), Y3
-	VMOVUPS      (DI)(R10*4), Y4
-	VFMADD231PS  Y4, Y3, Y0
-	VMOVUPS      32(DI)(R10*4), Y4
-	VFMADD231PS  Y4, Y3, Y1
-	VMOVUPS      (AX), Y4
-	VMASKMOVPS   64(DI)(R10*4), Y4, Y4
-	VFMADD231PS  Y4, Y3, Y2
+	MOVQ         (R8), R11
+	MOVL         R11, R10
+	SHRQ         $0x20, R11
+	LEAQ         (R9)(R11*4), R11
+	VBROADCASTSS (BX)(R10*4), Y6
+	VBROADCASTSS (SI)(R10*4), Y7
+	VMOVUPS      (R11), Y8
+	VFMADD231PS  Y8, Y6, Y0
+	VFMADD231PS  Y8, Y7, Y3
+	VMOVUPS      32(R11), Y8
+	VFMADD231PS  Y8, Y6, Y1
+	VFMADD231PS  Y8, Y7, Y4
+	VMOVUPS      (AX), Y8
+	VMASKMOVPS   64(R11), Y8, Y8
+	VFMADD231PS  Y8, Y6, Y2
+	VFMADD231PS  Y8, Y7, Y5
 	ADDQ         $0x08, R8
+	CMPQ         R8, DI
+	JNE          step
 
-test:
-	CMPQ       R8, BX
-	JNE        step
-	MOVQ       (CX), DI
+done:
+	MOVQ       24(SP), DI
+	MOVQ       56(CX), R8
 	ADDQ       DX, DI
 	VMOVUPS    Y0, (DI)
 	VMOVUPS    Y1, 32(DI)
 	VMOVUPS    (AX), Y0
 	VMASKMOVPS Y2, Y0, 64(DI)
-	ADDQ       56(CX), DI
+	ADDQ       R8, DI
+	VMOVUPS    Y3, (DI)
+	VMOVUPS    Y4, 32(DI)
+	VMOVUPS    (AX), Y0
+	VMASKMOVPS Y5, Y0, 64(DI)
 	ADDQ       $0x00000060, DX
 	CMPQ       DX, end+16(FP)
-	JLT        block
+	JLT        tile
+	IMUL3Q     $0x02, 56(CX), DX
+	ADDQ       DX, 24(SP)
+	IMUL3Q     $0x02, 64(CX), DX
+	ADDQ       DX, 32(SP)
+	ADDQ       $0x08, (SP)
+	ADDQ       $0x10, 8(SP)
+	DECQ       16(SP)
+	JNZ        strip
 	VZEROUPPER
 	RET
 
-// func tile1x3AVX2(strip *byte, column int, end int, mask *int32)
+// func tile2x3AVX2(band *byte, column int, end int, mask *int32)
 // Requires: AVX, FMA3
-TEXT ·tile1x3AVX2(SB), NOSPLIT, $0-32
-	MOVQ    strip+0(FP), AX
-	MOVQ    column+8(FP), CX
-	MOVQ    16(AX), DX
-	MOVQ    32(AX), BX
-	MOVLQSX (BX), BX
-	LEAQ    (DX)(BX*4), BX
-	MOVQ    40(AX), DX
-	MOVQ    48(AX), SI
-	LEAQ    (DX)(SI*8), DX
+TEXT ·tile2x3AVX2(SB), NOSPLIT, $40-32
+	MOVQ band+0(FP), AX
+	MOVQ 32(AX), CX
+	MOVQ CX, (SP)
+	MOVQ 40(AX), CX
+	MOVQ CX, 8(SP)
+	MOVQ 48(AX), CX
+	MOVQ CX, 16(SP)
+	MOVQ (AX), CX
+	MOVQ CX, 24(SP)
+	MOVQ 8(AX), CX
+	MOVQ CX, 32(SP)
 
-block:
-	MOVQ    8(AX), SI
+strip:
+	MOVQ    16(AX), CX
+	MOVQ    (SP), BX
+	MOVLQSX (BX), DX
+	LEAQ    (CX)(DX*4), DX
+	MOVLQSX 4(BX), BX
+	LEAQ    (CX)(BX*4), BX
+	MOVQ    column+8(FP), CX
+
+tile:
+	MOVQ    32(SP), SI
+	MOVQ    64(AX), DI
 	ADDQ    CX, SI
 	VMOVUPS (SI), Y0
 	VMOVUPS 32(SI), Y1
 	VMOVUPS 64(SI), Y2
-	ADDQ    64(AX), SI
-	MOVQ    24(AX), SI
-	MOVQ    40(AX), DI
-	ADDQ    CX, SI
-	JMP     test
+	ADDQ    DI, SI
+	VMOVUPS (SI), Y3
+	VMOVUPS 32(SI), Y4
+	VMOVUPS 64(SI), Y5
+	MOVQ    8(SP), SI
+	MOVQ    (SI), DI
+	MOVQ    8(SI), SI
+	MOVQ    24(AX), R8
+	ADDQ    CX, R8
+	CMPQ    DI, SI
+	JEQ     done
+	PCALIGN $0x20
 
 step:
-	MOVL         (DI), R8
-	MOVL         4(DI), R9
-	VBROADCASTSS (BX)(R8*4), Y3
-	VMOVUPS      (SI)(R9*4), Y4
-	VFMADD231PS  Y4, Y3, Y0
-	VMOVUPS      32(SI)(R9*4), Y4
-	VFMADD231PS  Y4, Y3, Y1
-	VMOVUPS      64(SI)(R9*4), Y4
-	VFMADD231PS  Y4, Y3, Y2
+	MOVQ         (DI), R10
+	MOVL         R10, R9
+	SHRQ         $0x20, R10
+	LEAQ         (R8)(R10*4), R10
+	VBROADCASTSS (DX)(R9*4), Y6
+	VBROADCASTSS (BX)(R9*4), Y7
+	VMOVUPS      (R10), Y8
+	VFMADD231PS  Y8, Y6, Y0
+	VFMADD231PS  Y8, Y7, Y3
+	VMOVUPS      32(R10), Y8
+	VFMADD231PS  Y8, Y6, Y1
+	VFMADD231PS  Y8, Y7, Y4
+	VMOVUPS      64(R10), Y8
+	VFMADD231PS  Y8, Y6, Y2
+	VFMADD231PS  Y8, Y7, Y5
 	ADDQ         $0x08, DI
+	CMPQ         DI, SI
+	JNE          step
 
-test:
-	CMPQ    DI, DX
-	JNE     step
-	MOVQ    (AX), SI
+done:
+	MOVQ    24(SP), SI
+	MOVQ    56(AX), DI
 	ADDQ    CX, SI
 	VMOVUPS Y0, (SI)
 	VMOVUPS Y1, 32(SI)
 	VMOVUPS Y2, 64(SI)
-	ADDQ    56(AX), SI
+	ADDQ    DI, SI
+	VMOVUPS Y3, (SI)
+	VMOVUPS Y4, 32(SI)
+	VMOVUPS Y5, 64(SI)
 	ADDQ    $0x00000060, CX
 	CMPQ    CX, end+16(FP)
-	JLT     block
+	JLT     tile
+	IMUL3Q  $0x02, 56(AX), CX
+	ADDQ    CX, 24(SP)
+	IMUL3Q  $0x02, 64(AX), CX
+	ADDQ    CX, 32(SP)
+	ADDQ    $0x08, (SP)
+	ADDQ    $0x10, 8(SP)
+	DECQ    16(SP)
+	JNZ     strip
 	VZEROUPPER
 	RET
 
-// func tile1x4AVX2Masked(strip *byte, column int, end int, mask *int32)
+// func tile2x4AVX2Masked(band *byte, column int, end int, mask *int32)
 // Requires: AVX, FMA3
-TEXT ·tile1x4AVX2Masked(SB), NOSPLIT, $0-32
-	MOVQ    mask+24(FP), AX
-	MOVQ    strip+0(FP), CX
-	MOVQ    column+8(FP), DX
-	MOVQ    16(CX), BX
-	MOVQ    32(CX), SI
-	MOVLQSX (SI), SI
-	LEAQ    (BX)(SI*4), SI
-	MOVQ    40(CX), BX
-	MOVQ    48(CX), DI
-	LEAQ    (BX)(DI*8), BX
+TEXT ·tile2x4AVX2Masked(SB), NOSPLIT, $40-32
+	MOVQ mask+24(FP), AX
+	MOVQ band+0(FP), CX
+	MOVQ 32(CX), DX
+	MOVQ DX, (SP)
+	MOVQ 40(CX), DX
+	MOVQ DX, 8(SP)
+	MOVQ 48(CX), DX
+	MOVQ DX, 16(SP)
+	MOVQ (CX), DX
+	MOVQ DX, 24(SP)
+	MOVQ 8(CX), DX
+	MOVQ DX, 32(SP)
 
-block:
-	MOVQ       8(CX), DI
+strip:
+	MOVQ    16(CX), DX
+	MOVQ    (SP), SI
+	MOVLQSX (SI), BX
+	LEAQ    (DX)(BX*4), BX
+	MOVLQSX 4(SI), SI
+	LEAQ    (DX)(SI*4), SI
+	MOVQ    column+8(FP), DX
+
+tile:
+	MOVQ       32(SP), DI
+	MOVQ       64(CX), R8
 	ADDQ       DX, DI
 	VMOVUPS    (DI), Y0
 	VMOVUPS    32(DI), Y1
 	VMOVUPS    64(DI), Y2
 	VMOVUPS    (AX), Y3
 	VMASKMOVPS 96(DI), Y3, Y3
-	ADDQ       64(CX), DI
-	MOVQ       24(CX), DI
-	MOVQ       40(CX), R8
-	ADDQ       DX, DI
-	JMP        test
+	ADDQ       R8, DI
+	VMOVUPS    (DI), Y4
+	VMOVUPS    32(DI), Y5
+	VMOVUPS    64(DI), Y6
+	VMOVUPS    (AX), Y7
+	VMASKMOVPS 96(DI), Y7, Y7
+	MOVQ       8(SP), DI
+	MOVQ       (DI), R8
+	MOVQ       8(DI), DI
+	MOVQ       24(CX), R9
+	ADDQ       DX, R9
+	CMPQ       R8, DI
+	JEQ        done
+	PCALIGN    $0x20
 
 step:
-	MOVL         (R8), R9
-	MOVL         4(R8), R10
-	VBROADCASTSS (SI)(R9*4), Y4
-	VMOVUPS      (DI)(R10*4), Y5
-	VFMADD231PS  Y5, Y4, Y0
-	VMOVUPS      32(DI)(R10*4), Y5
-	VFMADD231PS  Y5, Y4, Y1
-	VMOVUPS      64(DI)(R10*4), Y5
-	VFMADD231PS  Y5, Y4, Y2
-	VMOVUPS      (AX), Y5
-	VMASKMOVPS   96(DI)(R10*4), Y5, Y5
-	VFMADD231PS  Y5, Y4, Y3
+	MOVQ         (R8), R11
+	MOVL         R11, R10
+	SHRQ         $0x20, R11
+	LEAQ         (R9)(R11*4), R11
+	VBROADCASTSS (BX)(R10*4), Y8
+	VBROADCASTSS (SI)(R10*4), Y9
+	VMOVUPS      (R11), Y10
+	VFMADD231PS  Y10, Y8, Y0
+	VFMADD231PS  Y10, Y9, Y4
+	VMOVUPS      32(R11), Y10
+	VFMADD231PS  Y10, Y8, Y1
+	VFMADD231PS  Y10, Y9, Y5
+	VMOVUPS      64(R11), Y10
+	VFMADD231PS  Y10, Y8, Y2
+	VFMADD231PS  Y10, Y9, Y6
+	VMOVUPS      (AX), Y10
+	VMASKMOVPS   96(R11), Y10, Y10
+	VFMADD231PS  Y10, Y8, Y3
+	VFMADD231PS  Y10, Y9, Y7
 	ADDQ         $0x08, R8
+	CMPQ         R8, DI
+	JNE          step
 
-test:
-	CMPQ       R8, BX
-	JNE        step
-	MOVQ       (CX), DI
+done:
+	MOVQ       24(SP), DI
+	MOVQ       56(CX), R8
 	ADDQ       DX, DI
 	VMOVUPS    Y0, (DI)
 	VMOVUPS    Y1, 32(DI)
 	VMOVUPS    Y2, 64(DI)
 	VMOVUPS    (AX), Y0
 	VMASKMOVPS Y3, Y0, 96(DI)
-	ADDQ       56(CX), DI
+	ADDQ       R8, DI
+	VMOVUPS    Y4, (DI)
+	VMOVUPS    Y5, 32(DI)
+	VMOVUPS    Y6, 64(DI)
+	VMOVUPS    (AX), Y0
+	VMASKMOVPS Y7, Y0, 96(DI)
 	ADDQ       $0x00000080, DX
 	CMPQ       DX, end+16(FP)
-	JLT        block
+	JLT        tile
+	IMUL3Q     $0x02, 56(CX), DX
+	ADDQ       DX, 24(SP)
+	IMUL3Q     $0x02, 64(CX), DX
+	ADDQ       DX, 32(SP)
+	ADDQ       $0x08, (SP)
+	ADDQ       $0x10, 8(SP)
+	DECQ       16(SP)
+	JNZ        strip
 	VZEROUPPER
 	RET
 
-// func tile1x4AVX2(strip *byte, column int, end int, mask *int32)
+// func tile2x4AVX2(band *byte, column int, end int, mask *int32)
 // Requires: AVX, FMA3
-TEXT ·tile1x4AVX2(SB), NOSPLIT, $0-32
-	MOVQ    strip+0(FP), AX
-	MOVQ    column+8(FP), CX
-	MOVQ    16(AX), DX
-	MOVQ    32(AX), BX
-	MOVLQSX (BX), BX
-	LEAQ    (DX)(BX*4), BX
-	MOVQ    40(AX), DX
-	MOVQ    48(AX), SI
-	LEAQ    (DX)(SI*8), DX
+TEXT ·tile2x4AVX2(SB), NOSPLIT, $40-32
+	MOVQ band+0(FP), AX
+	MOVQ 32(AX), CX
+	MOVQ CX, (SP)
+	MOVQ 40(AX), CX
+	MOVQ CX, 8(SP)
+	MOVQ 48(AX), CX
+	MOVQ CX, 16(SP)
+	MOVQ (AX), CX
+	MOVQ CX, 24(SP)
+	MOVQ 8(AX), CX
+	MOVQ CX, 32(SP)
 
-block:
-	MOVQ    8(AX), SI
+strip:
+	MOVQ    16(AX), CX
+	MOVQ    (SP), BX
+	MOVLQSX (BX), DX
+	LEAQ    (CX)(DX*4), DX
+	MOVLQSX 4(BX), BX
+	LEAQ    (CX)(BX*4), BX
+	MOVQ    column+8(FP), CX
+
+tile:
+	MOVQ    32(SP), SI
+	MOVQ    64(AX), DI
 	ADDQ    CX, SI
 	VMOVUPS (SI), Y0
 	VMOVUPS 32(SI), Y1
 	VMOVUPS 64(SI), Y2
 	VMOVUPS 96(SI), Y3
-	ADDQ    64(AX), SI
-	MOVQ    24(AX), SI
-	MOVQ    40(AX), DI
-	ADDQ    CX, SI
-	JMP     test
+	ADDQ    DI, SI
+	VMOVUPS (SI), Y4
+	VMOVUPS 32(SI), Y5
+	VMOVUPS 64(SI), Y6
+	VMOVUPS 96(SI), Y7
+	MOVQ    8(SP), SI
+	MOVQ    (SI), DI
+	MOVQ    8(SI), SI
+	MOVQ    24(AX), R8
+	ADDQ    CX, R8
+	CMPQ    DI, SI
+	JEQ     done
+	PCALIGN $0x20
 
 step:
-	MOVL         (DI), R8
-	MOVL         4(DI), R9
-	VBROADCASTSS (BX)(R8*4), Y4
-	VMOVUPS      (SI)(R9*4), Y5
-	VFMADD231PS  Y5, Y4, Y0
-	VMOVUPS      32(SI)(R9*4), Y5
-	VFMADD231PS  Y5, Y4, Y1
-	VMOVUPS      64(SI)(R9*4), Y5
-	VFMADD231PS  Y5, Y4, Y2
-	VMOVUPS      96(SI)(R9*4), Y5
-	VFMADD231PS  Y5, Y4, Y3
+	MOVQ         (DI), R10
+	MOVL         R10, R9
+	SHRQ         $0x20, R10
+	LEAQ         (R8)(R10*4), R10
+	VBROADCASTSS (DX)(R9*4), Y8
+	VBROADCASTSS (BX)(R9*4), Y9
+	VMOVUPS      (R10), Y10
+	VFMADD231PS  Y10, Y8, Y0
+	VFMADD231PS  Y10, Y9, Y4
+	VMOVUPS      32(R10), Y10
+	VFMADD231PS  Y10, Y8, Y1
+	VFMADD231PS  Y10, Y9, Y5
+	VMOVUPS      64(R10), Y10
+	VFMADD231PS  Y10, Y8, Y2
+	VFMADD231PS  Y10, Y9, Y6
+	VMOVUPS      96(R10), Y10
+	VFMADD231PS  Y10, Y8, Y3
+	VFMADD231PS  Y10, Y9, Y7
 	ADDQ         $0x08, DI
+	CMPQ         DI, SI
+	JNE          step
 
-test:
-	CMPQ    DI, DX
-	JNE     step
-	MOVQ    (AX), SI
+done:
+	MOVQ    24(SP), SI
+	MOVQ    56(AX), DI
 	ADDQ    CX, SI
 	VMOVUPS Y0, (SI)
 	VMOVUPS Y1, 32(SI)
 	VMOVUPS Y2, 64(SI)
 	VMOVUPS Y3, 96(SI)
-	ADDQ    56(AX), SI
+	ADDQ    DI, SI
+	VMOVUPS Y4, (SI)
+	VMOVUPS Y5, 32(SI)
+	VMOVUPS Y6, 64(SI)
+	VMOVUPS Y7, 96(SI)
 	ADDQ    $0x00000080, CX
 	CMPQ    CX, end+16(FP)
-	JLT     block
+	JLT     tile
+	IMUL3Q  $0x02, 56(AX), CX
+	ADDQ    CX, 24(SP)
+	IMUL3Q  $0x02, 64(AX), CX
+	ADDQ    CX, 32(SP)
+	ADDQ    $0x08, (SP)
+	ADDQ    $0x10, 8(SP)
+	DECQ    16(SP)
+	JNZ     strip
 	VZEROUPPER
 	RET
 
-// func tile1x5AVX2Masked(strip *byte, column int, end int, mask *int32)
+// func tile2x5AVX2Masked(band *byte, column int, end int, mask *int32)
 // Requires: AVX, FMA3
-TEXT ·tile1x5AVX2Masked(SB), NOSPLIT, $0-32
-	MOVQ    mask+24(FP), AX
-	MOVQ    strip+0(FP), CX
-	MOVQ    column+8(FP), DX
-	MOVQ    16(CX), BX
-	MOVQ    32(CX), SI
-	MOVLQSX (SI), SI
-	LEAQ    (BX)(SI*4), SI
-	MOVQ    40(CX), BX
-	MOVQ    48(CX), DI
-	LEAQ    (BX)(DI*8), BX
+TEXT ·tile2x5AVX2Masked(SB), NOSPLIT, $40-32
+	MOVQ mask+24(FP), AX
+	MOVQ band+0(FP), CX
+	MOVQ 32(CX), DX
+	MOVQ DX, (SP)
+	MOVQ 40(CX), DX
+	MOVQ DX, 8(SP)
+	MOVQ 48(CX), DX
+	MOVQ DX, 16(SP)
+	MOVQ (CX), DX
+	MOVQ DX, 24(SP)
+	MOVQ 8(CX), DX
+	MOVQ DX, 32(SP)
 
-block:
-	MOVQ       8(CX), DI
+strip:
+	MOVQ    16(CX), DX
+	MOVQ    (SP), SI
+	MOVLQSX (SI), BX
+	LEAQ    (DX)(BX*4), BX
+	MOVLQSX 4(SI), SI
+	LEAQ    (DX)(SI*4), SI
+	MOVQ    column+8(FP), DX
+
+tile:
+	MOVQ       32(SP), DI
+	MOVQ       64(CX), R8
 	ADDQ       DX, DI
 	VMOVUPS    (DI), Y0
 	VMOVUPS    32(DI), Y1
@@ -468,33 +1604,52 @@ block:
 	VMOVUPS    96(DI), Y3
 	VMOVUPS    (AX), Y4
 	VMASKMOVPS 128(DI), Y4, Y4
-	ADDQ       64(CX), DI
-	MOVQ       24(CX), DI
-	MOVQ       40(CX), R8
-	ADDQ       DX, DI
-	JMP        test
+	ADDQ       R8, DI
+	VMOVUPS    (DI), Y5
+	VMOVUPS    32(DI), Y6
+	VMOVUPS    64(DI), Y7
+	VMOVUPS    96(DI), Y8
+	VMOVUPS    (AX), Y9
+	VMASKMOVPS 128(DI), Y9, Y9
+	MOVQ       8(SP), DI
+	MOVQ       (DI), R8
+	MOVQ       8(DI), DI
+	MOVQ       24(CX), R9
+	ADDQ       DX, R9
+	CMPQ       R8, DI
+	JEQ        done
+	PCALIGN    $0x20
 
 step:
-	MOVL         (R8), R9
-	MOVL         4(R8), R10
-	VBROADCASTSS (SI)(R9*4), Y5
-	VMOVUPS      (DI)(R10*4), Y6
-	VFMADD231PS  Y6, Y5, Y0
-	VMOVUPS      32(DI)(R10*4), Y6
-	VFMADD231PS  Y6, Y5, Y1
-	VMOVUPS      64(DI)(R10*4), Y6
-	VFMADD231PS  Y6, Y5, Y2
-	VMOVUPS      96(DI)(R10*4), Y6
-	VFMADD231PS  Y6, Y5, Y3
-	VMOVUPS      (AX), Y6
-	VMASKMOVPS   128(DI)(R10*4), Y6, Y6
-	VFMADD231PS  Y6, Y5, Y4
+	MOVQ         (R8), R11
+	MOVL         R11, R10
+	SHRQ         $0x20, R11
+	LEAQ         (R9)(R11*4), R11
+	VBROADCASTSS (BX)(R10*4), Y10
+	VBROADCASTSS (SI)(R10*4), Y11
+	VMOVUPS      (R11), Y12
+	VFMADD231PS  Y12, Y10, Y0
+	VFMADD231PS  Y12, Y11, Y5
+	VMOVUPS      32(R11), Y12
+	VFMADD231PS  Y12, Y10, Y1
+	VFMADD231PS  Y12, Y11, Y6
+	VMOVUPS      64(R11), Y12
+	VFMADD231PS  Y12, Y10, Y2
+	VFMADD231PS  Y12, Y11, Y7
+	VMOVUPS      96(R11), Y12
+	VFMADD231PS  Y12, Y10, Y3
+	VFMADD231PS  Y12, Y11, Y8
+	VMOVUPS      (AX), Y12
+	VMASKMOVPS   128(R11), Y12, Y12
+	VFMADD231PS  Y12, Y10, Y4
+	VFMADD231PS  Y12, Y11, Y9
 	ADDQ         $0x08, R8
+	CMPQ         R8, DI
+	JNE          step
 
-test:
-	CMPQ       R8, BX
-	JNE        step
-	MOVQ       (CX), DI
+done:
+	MOVQ       24(SP), DI
+	MOVQ       56(CX), R8
 	ADDQ       DX, DI
 	VMOVUPS    Y0, (DI)
 	VMOVUPS    Y1, 32(DI)
@@ -502,2850 +1657,2757 @@ test:
 	VMOVUPS    Y3, 96(DI)
 	VMOVUPS    (AX), Y0
 	VMASKMOVPS Y4, Y0, 128(DI)
-	ADDQ       56(CX), DI
+	ADDQ       R8, DI
+	VMOVUPS    Y5, (DI)
+	VMOVUPS    Y6, 32(DI)
+	VMOVUPS    Y7, 64(DI)
+	VMOVUPS    Y8, 96(DI)
+	VMOVUPS    (AX), Y0
+	VMASKMOVPS Y9, Y0, 128(DI)
 	ADDQ       $0x000000a0, DX
 	CMPQ       DX, end+16(FP)
-	JLT        block
+	JLT        tile
+	IMUL3Q     $0x02, 56(CX), DX
+	ADDQ       DX, 24(SP)
+	IMUL3Q     $0x02, 64(CX), DX
+	ADDQ       DX, 32(SP)
+	ADDQ       $0x08, (SP)
+	ADDQ       $0x10, 8(SP)
+	DECQ       16(SP)
+	JNZ        strip
 	VZEROUPPER
 	RET
 
-// func tile1x5AVX2(strip *byte, column int, end int, mask *int32)
+// func tile2x5AVX2(band *byte, column int, end int, mask *int32)
 // Requires: AVX, FMA3
-TEXT ·tile1x5AVX2(SB), NOSPLIT, $0-32
-	MOVQ    strip+0(FP), AX
-	MOVQ    column+8(FP), CX
-	MOVQ    16(AX), DX
-	MOVQ    32(AX), BX
-	MOVLQSX (BX), BX
-	LEAQ    (DX)(BX*4), BX
-	MOVQ    40(AX), DX
-	MOVQ    48(AX), SI
-	LEAQ    (DX)(SI*8), DX
+TEXT ·tile2x5AVX2(SB), NOSPLIT, $40-32
+	MOVQ band+0(FP), AX
+	MOVQ 32(AX), CX
+	MOVQ CX, (SP)
+	MOVQ 40(AX), CX
+	MOVQ CX, 8(SP)
+	MOVQ 48(AX), CX
+	MOVQ CX, 16(SP)
+	MOVQ (AX), CX
+	MOVQ CX, 24(SP)
+	MOVQ 8(AX), CX
+	MOVQ CX, 32(SP)
 
-block:
-	MOVQ    8(AX), SI
+strip:
+	MOVQ    16(AX), CX
+	MOVQ    (SP), BX
+	MOVLQSX (BX), DX
+	LEAQ    (CX)(DX*4), DX
+	MOVLQSX 4(BX), BX
+	LEAQ    (CX)(BX*4), BX
+	MOVQ    column+8(FP), CX
+
+tile:
+	MOVQ    32(SP), SI
+	MOVQ    64(AX), DI
 	ADDQ    CX, SI
 	VMOVUPS (SI), Y0
 	VMOVUPS 32(SI), Y1
 	VMOVUPS 64(SI), Y2
 	VMOVUPS 96(SI), Y3
 	VMOVUPS 128(SI), Y4
-	ADDQ    64(AX), SI
-	MOVQ    24(AX), SI
-	MOVQ    40(AX), DI
-	ADDQ    CX, SI
-	JMP     test
+	ADDQ    DI, SI
+	VMOVUPS (SI), Y5
+	VMOVUPS 32(SI), Y6
+	VMOVUPS 64(SI), Y7
+	VMOVUPS 96(SI), Y8
+	VMOVUPS 128(SI), Y9
+	MOVQ    8(SP), SI
+	MOVQ    (SI), DI
+	MOVQ    8(SI), SI
+	MOVQ    24(AX), R8
+	ADDQ    CX, R8
+	CMPQ    DI, SI
+	JEQ     done
+	PCALIGN $0x20
 
 step:
-	MOVL         (DI), R8
-	MOVL         4(DI), R9
-	VBROADCASTSS (BX)(R8*4), Y5
-	VMOVUPS      (SI)(R9*4), Y6
-	VFMADD231PS  Y6, Y5, Y0
-	VMOVUPS      32(SI)(R9*4), Y6
-	VFMADD231PS  Y6, Y5, Y1
-	VMOVUPS      64(SI)(R9*4), Y6
-	VFMADD231PS  Y6, Y5, Y2
-	VMOVUPS      96(SI)(R9*4), Y6
-	VFMADD231PS  Y6, Y5, Y3
-	VMOVUPS      128(SI)(R9*4), Y6
-	VFMADD231PS  Y6, Y5, Y4
+	MOVQ         (DI), R10
+	MOVL         R10, R9
+	SHRQ         $0x20, R10
+	LEAQ         (R8)(R10*4), R10
+	VBROADCASTSS (DX)(R9*4), Y10
+	VBROADCASTSS (BX)(R9*4), Y11
+	VMOVUPS      (R10), Y12
+	VFMADD231PS  Y12, Y10, Y0
+	VFMADD231PS  Y12, Y11, Y5
+	VMOVUPS      32(R10), Y12
+	VFMADD231PS  Y12, Y10, Y1
+	VFMADD231PS  Y12, Y11, Y6
+	VMOVUPS      64(R10), Y12
+	VFMADD231PS  Y12, Y10, Y2
+	VFMADD231PS  Y12, Y11, Y7
+	VMOVUPS      96(R10), Y12
+	VFMADD231PS  Y12, Y10, Y3
+	VFMADD231PS  Y12, Y11, Y8
+	VMOVUPS      128(R10), Y12
+	VFMADD231PS  Y12, Y10, Y4
+	VFMADD231PS  Y12, Y11, Y9
 	ADDQ         $0x08, DI
+	CMPQ         DI, SI
+	JNE          step
 
-test:
-	CMPQ    DI, DX
-	JNE     step
-	MOVQ    (AX), SI
+done:
+	MOVQ    24(SP), SI
+	MOVQ    56(AX), DI
 	ADDQ    CX, SI
 	VMOVUPS Y0, (SI)
 	VMOVUPS Y1, 32(SI)
 	VMOVUPS Y2, 64(SI)
 	VMOVUPS Y3, 96(SI)
 	VMOVUPS Y4, 128(SI)
-	ADDQ    56(AX), SI
+	ADDQ    DI, SI
+	VMOVUPS Y5, (SI)
+	VMOVUPS Y6, 32(SI)
+	VMOVUPS Y7, 64(SI)
+	VMOVUPS Y8, 96(SI)
+	VMOVUPS Y9, 128(SI)
 	ADDQ    $0x000000a0, CX
 	CMPQ    CX, end+16(FP)
-	JLT     block
+	JLT     tile
+	IMUL3Q  $0x02, 56(AX), CX
+	ADDQ    CX, 24(SP)
+	IMUL3Q  $0x02, 64(AX), CX
+	ADDQ    CX, 32(SP)
+	ADDQ    $0x08, (SP)
+	ADDQ    $0x10, 8(SP)
+	DECQ    16(SP)
+	JNZ     strip
 	VZEROUPPER
 	RET
 
-// func sift2AVX2(strip *byte, all *byte, count int)
-TEXT ·sift2AVX2(SB), NOSPLIT, $0-24
-	MOVQ    strip+0(FP), AX
-	MOVQ    16(AX), CX
-	MOVQ    32(AX), DX
-	MOVLQSX (DX), BX
-	LEAQ    (CX)(BX*4), BX
-	MOVLQSX 4(DX), DX
-	LEAQ    (CX)(DX*4), DX
-	MOVQ    40(AX), CX
-	MOVQ    all+8(FP), DI
-	MOVQ    count+16(FP), R8
-	LEAQ    (DI)(R8*8), R8
-	XORQ    SI, SI
+// func sift3AVX2(band *byte, all *byte, room *byte, count int)
+TEXT ·sift3AVX2(SB), NOSPLIT, $24-32
+	MOVQ band+0(FP), AX
+	MOVQ 32(AX), CX
+	MOVQ CX, (SP)
+	MOVQ 40(AX), CX
+	MOVQ CX, 8(SP)
+	MOVQ 48(AX), CX
+	MOVQ CX, 16(SP)
+	MOVQ room+16(FP), CX
+	MOVQ all+8(FP), DX
+	MOVQ count+24(FP), BX
+	LEAQ (DX)(BX*8), DX
+
+strip:
+	MOVQ    16(AX), BX
+	MOVQ    (SP), R8
+	MOVLQSX (R8), SI
+	LEAQ    (BX)(SI*4), SI
+	MOVLQSX 4(R8), DI
+	LEAQ    (BX)(DI*4), DI
+	MOVLQSX 8(R8), R8
+	LEAQ    (BX)(R8*4), R8
+	MOVQ    all+8(FP), R9
+	XORQ    BX, BX
 
 step:
-	MOVQ (DI), R9
-	MOVQ R9, (CX)(SI*8)
-	MOVL (DI), R10
-	MOVL (BX)(R10*4), R9
-	ORL  (DX)(R10*4), R9
-	ADDL R9, R9
-	NEGL R9
-	ADCQ $0x00, SI
-	ADDQ $0x08, DI
-	CMPQ DI, R8
+	MOVQ (R9), R10
+	MOVL R10, R11
+	MOVL (SI)(R11*4), R12
+	ORL  (DI)(R11*4), R12
+	ORL  (R8)(R11*4), R12
+	MOVQ R10, (CX)(BX*8)
+	ADDL R12, R12
+	NEGL R12
+	ADCQ $0x00, BX
+	ADDQ $0x08, R9
+	CMPQ R9, DX
 	JNE  step
-	MOVQ SI, 48(AX)
+	MOVQ 8(SP), SI
+	MOVQ CX, (SI)
+	LEAQ (CX)(BX*8), CX
+	MOVQ CX, 8(SI)
+	ADDQ $0x0c, (SP)
+	ADDQ $0x10, 8(SP)
+	DECQ 16(SP)
+	JNZ  strip
 	RET
 
-// func tile2x1AVX2Masked(strip *byte, column int, end int, mask *int32)
+// func tile3x1AVX2Masked(band *byte, column int, end int, mask *int32)
 // Requires: AVX, FMA3
-TEXT ·tile2x1AVX2Masked(SB), NOSPLIT, $0-32
-	MOVQ    mask+24(FP), AX
-	MOVQ    strip+0(FP), CX
-	MOVQ    column+8(FP), DX
-	MOVQ    16(CX), BX
-	MOVQ    32(CX), SI
-	MOVLQSX (SI), DI
-	LEAQ    (BX)(DI*4), DI
-	MOVLQSX 4(SI), SI
-	LEAQ    (BX)(SI*4), SI
-	MOVQ    40(CX), BX
-	MOVQ    48(CX), R8
-	LEAQ    (BX)(R8*8), BX
+TEXT ·tile3x1AVX2Masked(SB), NOSPLIT, $40-32
+	MOVQ mask+24(FP), AX
+	MOVQ band+0(FP), CX
+	MOVQ 32(CX), DX
+	MOVQ DX, (SP)
+	MOVQ 40(CX), DX
+	MOVQ DX, 8(SP)
+	MOVQ 48(CX), DX
+	MOVQ DX, 16(SP)
+	MOVQ (CX), DX
+	MOVQ DX, 24(SP)
+	MOVQ 8(CX), DX
+	MOVQ DX, 32(SP)
 
-block:
-	MOVQ       8(CX), R8
+strip:
+	MOVQ    16(CX), DX
+	MOVQ    (SP), DI
+	MOVLQSX (DI), BX
+	LEAQ    (DX)(BX*4), BX
+	MOVLQSX 4(DI), SI
+	LEAQ    (DX)(SI*4), SI
+	MOVLQSX 8(DI), DI
+	LEAQ    (DX)(DI*4), DI
+	MOVQ    column+8(FP), DX
+
+tile:
+	MOVQ       32(SP), R8
+	MOVQ       64(CX), R9
 	ADDQ       DX, R8
 	VMOVUPS    (AX), Y0
 	VMASKMOVPS (R8), Y0, Y0
-	ADDQ       64(CX), R8
+	ADDQ       R9, R8
 	VMOVUPS    (AX), Y1
 	VMASKMOVPS (R8), Y1, Y1
-	ADDQ       64(CX), R8
-	MOVQ       24(CX), R8
-	MOVQ       40(CX), R9
-	ADDQ       DX, R8
-	JMP        test
+	ADDQ       R9, R8
+	VMOVUPS    (AX), Y2
+	VMASKMOVPS (R8), Y2, Y2
+	MOVQ       8(SP), R8
+	MOVQ       (R8), R9
+	MOVQ       8(R8), R8
+	MOVQ       24(CX), R10
+	ADDQ       DX, R10
+	CMPQ       R9, R8
+	JEQ        done
+	PCALIGN    $0x20
 
 step:
-	MOVL         (R9), R10
-	MOVL         4(R9), R11
-	VMOVUPS      (AX), Y3
-	VMASKMOVPS   (R8)(R11*4), Y3, Y3
-	VBROADCASTSS (DI)(R10*4), Y2
-	VFMADD231PS  Y3, Y2, Y0
-	VBROADCASTSS (SI)(R10*4), Y2
-	VFMADD231PS  Y3, Y2, Y1
+	MOVQ         (R9), R12
+	MOVL         R12, R11
+	SHRQ         $0x20, R12
+	LEAQ         (R10)(R12*4), R12
+	VMOVUPS      (AX), Y4
+	VMASKMOVPS   (R12), Y4, Y4
+	VBROADCASTSS (BX)(R11*4), Y3
+	VFMADD231PS  Y4, Y3, Y0
+	VBROADCASTSS (SI)(R11*4), Y3
+	VFMADD231PS  Y4, Y3, Y1
+	VBROADCASTSS (DI)(R11*4), Y3
+	VFMADD231PS  Y4, Y3, Y2
 	ADDQ         $0x08, R9
+	CMPQ         R9, R8
+	JNE          step
 
-test:
-	CMPQ       R9, BX
-	JNE        step
-	MOVQ       (CX), R8
+done:
+	MOVQ       24(SP), R8
+	MOVQ       56(CX), R9
 	ADDQ       DX, R8
-	VMOVUPS    (AX), Y2
-	VMASKMOVPS Y0, Y2, (R8)
-	ADDQ       56(CX), R8
+	VMOVUPS    (AX), Y3
+	VMASKMOVPS Y0, Y3, (R8)
+	ADDQ       R9, R8
 	VMOVUPS    (AX), Y0
 	VMASKMOVPS Y1, Y0, (R8)
-	ADDQ       56(CX), R8
+	ADDQ       R9, R8
+	VMOVUPS    (AX), Y0
+	VMASKMOVPS Y2, Y0, (R8)
 	ADDQ       $0x00000020, DX
 	CMPQ       DX, end+16(FP)
-	JLT        block
+	JLT        tile
+	IMUL3Q     $0x03, 56(CX), DX
+	ADDQ       DX, 24(SP)
+	IMUL3Q     $0x03, 64(CX), DX
+	ADDQ       DX, 32(SP)
+	ADDQ       $0x0c, (SP)
+	ADDQ       $0x10, 8(SP)
+	DECQ       16(SP)
+	JNZ        strip
 	VZEROUPPER
 	RET
 
-// func tile2x1AVX2(strip *byte, column int, end int, mask *int32)
+// func tile3x1AVX2(band *byte, column int, end int, mask *int32)
 // Requires: AVX, FMA3
-TEXT ·tile2x1AVX2(SB), NOSPLIT, $0-32
-	MOVQ    strip+0(FP), AX
-	MOVQ    column+8(FP), CX
-	MOVQ    16(AX), DX
-	MOVQ    32(AX), BX
-	MOVLQSX (BX), SI
-	LEAQ    (DX)(SI*4), SI
-	MOVLQSX 4(BX), BX
-	LEAQ    (DX)(BX*4), BX
-	MOVQ    40(AX), DX
-	MOVQ    48(AX), DI
-	LEAQ    (DX)(DI*8), DX
+TEXT ·tile3x1AVX2(SB), NOSPLIT, $40-32
+	MOVQ band+0(FP), AX
+	MOVQ 32(AX), CX
+	MOVQ CX, (SP)
+	MOVQ 40(AX), CX
+	MOVQ CX, 8(SP)
+	MOVQ 48(AX), CX
+	MOVQ CX, 16(SP)
+	MOVQ (AX), CX
+	MOVQ CX, 24(SP)
+	MOVQ 8(AX), CX
+	MOVQ CX, 32(SP)
 
-block:
-	MOVQ    8(AX), DI
+strip:
+	MOVQ    16(AX), CX
+	MOVQ    (SP), SI
+	MOVLQSX (SI), DX
+	LEAQ    (CX)(DX*4), DX
+	MOVLQSX 4(SI), BX
+	LEAQ    (CX)(BX*4), BX
+	MOVLQSX 8(SI), SI
+	LEAQ    (CX)(SI*4), SI
+	MOVQ    column+8(FP), CX
+
+tile:
+	MOVQ    32(SP), DI
+	MOVQ    64(AX), R8
 	ADDQ    CX, DI
 	VMOVUPS (DI), Y0
-	ADDQ    64(AX), DI
+	ADDQ    R8, DI
 	VMOVUPS (DI), Y1
-	ADDQ    64(AX), DI
-	MOVQ    24(AX), DI
-	MOVQ    40(AX), R8
-	ADDQ    CX, DI
-	JMP     test
+	ADDQ    R8, DI
+	VMOVUPS (DI), Y2
+	MOVQ    8(SP), DI
+	MOVQ    (DI), R8
+	MOVQ    8(DI), DI
+	MOVQ    24(AX), R9
+	ADDQ    CX, R9
+	CMPQ    R8, DI
+	JEQ     done
+	PCALIGN $0x20
 
 step:
-	MOVL         (R8), R9
-	MOVL         4(R8), R10
-	VMOVUPS      (DI)(R10*4), Y3
-	VBROADCASTSS (SI)(R9*4), Y2
-	VFMADD231PS  Y3, Y2, Y0
-	VBROADCASTSS (BX)(R9*4), Y2
-	VFMADD231PS  Y3, Y2, Y1
+	MOVQ         (R8), R11
+	MOVL         R11, R10
+	SHRQ         $0x20, R11
+	LEAQ         (R9)(R11*4), R11
+	VMOVUPS      (R11), Y4
+	VBROADCASTSS (DX)(R10*4), Y3
+	VFMADD231PS  Y4, Y3, Y0
+	VBROADCASTSS (BX)(R10*4), Y3
+	VFMADD231PS  Y4, Y3, Y1
+	VBROADCASTSS (SI)(R10*4), Y3
+	VFMADD231PS  Y4, Y3, Y2
 	ADDQ         $0x08, R8
+	CMPQ         R8, DI
+	JNE          step
 
-test:
-	CMPQ    R8, DX
-	JNE     step
-	MOVQ    (AX), DI
+done:
+	MOVQ    24(SP), DI
+	MOVQ    56(AX), R8
 	ADDQ    CX, DI
 	VMOVUPS Y0, (DI)
-	ADDQ    56(AX), DI
+	ADDQ    R8, DI
 	VMOVUPS Y1, (DI)
-	ADDQ    56(AX), DI
+	ADDQ    R8, DI
+	VMOVUPS Y2, (DI)
 	ADDQ    $0x00000020, CX
 	CMPQ    CX, end+16(FP)
-	JLT     block
+	JLT     tile
+	IMUL3Q  $0x03, 56(AX), CX
+	ADDQ    CX, 24(SP)
+	IMUL3Q  $0x03, 64(AX), CX
+	ADDQ    CX, 32(SP)
+	ADDQ    $0x0c, (SP)
+	ADDQ    $0x10, 8(SP)
+	DECQ    16(SP)
+	JNZ     strip
 	VZEROUPPER
 	RET
 
-// func tile2x2AVX2Masked(strip *byte, column int, end int, mask *int32)
+// func tile3x2AVX2Masked(band *byte, column int, end int, mask *int32)
 // Requires: AVX, FMA3
-TEXT ·tile2x2AVX2Masked(SB), NOSPLIT, $0-32
-	MOVQ    mask+24(FP), AX
-	MOVQ    strip+0(FP), CX
-	MOVQ    column+8(FP), DX
-	MOVQ    16(CX), BX
-	MOVQ    32(CX), SI
-	MOVLQSX (SI), DI
-	LEAQ    (BX)(DI*4), DI
-	MOVLQSX 4(SI), SI
-	LEAQ    (BX)(SI*4), SI
-	MOVQ    40(CX), BX
-	MOVQ    48(CX), R8
-	LEAQ    (BX)(R8*8), BX
+TEXT ·tile3x2AVX2Masked(SB), NOSPLIT, $40-32
+	MOVQ mask+24(FP), AX
+	MOVQ band+0(FP), CX
+	MOVQ 32(CX), DX
+	MOVQ DX, (SP)
+	MOVQ 40(CX), DX
+	MOVQ DX, 8(SP)
+	MOVQ 48(CX), DX
+	MOVQ DX, 16(SP)
+	MOVQ (CX), DX
+	MOVQ DX, 24(SP)
+	MOVQ 8(CX), DX
+	MOVQ DX, 32(SP)
 
-block:
-	MOVQ       8(CX), R8
+strip:
+	MOVQ    16(CX), DX
+	MOVQ    (SP), DI
+	MOVLQSX (DI), BX
+	LEAQ    (DX)(BX*4), BX
+	MOVLQSX 4(DI), SI
+	LEAQ    (DX)(SI*4), SI
+	MOVLQSX 8(DI), DI
+	LEAQ    (DX)(DI*4), DI
+	MOVQ    column+8(FP), DX
+
+tile:
+	MOVQ       32(SP), R8
+	MOVQ       64(CX), R9
 	ADDQ       DX, R8
 	VMOVUPS    (R8), Y0
 	VMOVUPS    (AX), Y1
 	VMASKMOVPS 32(R8), Y1, Y1
-	ADDQ       64(CX), R8
+	ADDQ       R9, R8
 	VMOVUPS    (R8), Y2
 	VMOVUPS    (AX), Y3
 	VMASKMOVPS 32(R8), Y3, Y3
-	ADDQ       64(CX), R8
-	MOVQ       24(CX), R8
-	MOVQ       40(CX), R9
-	ADDQ       DX, R8
-	JMP        test
+	ADDQ       R9, R8
+	VMOVUPS    (R8), Y4
+	VMOVUPS    (AX), Y5
+	VMASKMOVPS 32(R8), Y5, Y5
+	MOVQ       8(SP), R8
+	MOVQ       (R8), R9
+	MOVQ       8(R8), R8
+	MOVQ       24(CX), R10
+	ADDQ       DX, R10
+	CMPQ       R9, R8
+	JEQ        done
+	PCALIGN    $0x20
 
 step:
-	MOVL         (R9), R10
-	MOVL         4(R9), R11
-	VMOVUPS      (R8)(R11*4), Y5
-	VMOVUPS      (AX), Y6
-	VMASKMOVPS   32(R8)(R11*4), Y6, Y6
-	VBROADCASTSS (DI)(R10*4), Y4
-	VFMADD231PS  Y5, Y4, Y0
-	VFMADD231PS  Y6, Y4, Y1
-	VBROADCASTSS (SI)(R10*4), Y4
-	VFMADD231PS  Y5, Y4, Y2
-	VFMADD231PS  Y6, Y4, Y3
+	MOVQ         (R9), R12
+	MOVL         R12, R11
+	SHRQ         $0x20, R12
+	LEAQ         (R10)(R12*4), R12
+	VMOVUPS      (R12), Y7
+	VMOVUPS      (AX), Y8
+	VMASKMOVPS   32(R12), Y8, Y8
+	VBROADCASTSS (BX)(R11*4), Y6
+	VFMADD231PS  Y7, Y6, Y0
+	VFMADD231PS  Y8, Y6, Y1
+	VBROADCASTSS (SI)(R11*4), Y6
+	VFMADD231PS  Y7, Y6, Y2
+	VFMADD231PS  Y8, Y6, Y3
+	VBROADCASTSS (DI)(R11*4), Y6
+	VFMADD231PS  Y7, Y6, Y4
+	VFMADD231PS  Y8, Y6, Y5
 	ADDQ         $0x08, R9
+	CMPQ         R9, R8
+	JNE          step
 
-test:
-	CMPQ       R9, BX
-	JNE        step
-	MOVQ       (CX), R8
+done:
+	MOVQ       24(SP), R8
+	MOVQ       56(CX), R9
 	ADDQ       DX, R8
 	VMOVUPS    Y0, (R8)
 	VMOVUPS    (AX), Y0
 	VMASKMOVPS Y1, Y0, 32(R8)
-	ADDQ       56(CX), R8
+	ADDQ       R9, R8
 	VMOVUPS    Y2, (R8)
 	VMOVUPS    (AX), Y0
 	VMASKMOVPS Y3, Y0, 32(R8)
-	ADDQ       56(CX), R8
+	ADDQ       R9, R8
+	VMOVUPS    Y4, (R8)
+	VMOVUPS    (AX), Y0
+	VMASKMOVPS Y5, Y0, 32(R8)
 	ADDQ       $0x00000040, DX
 	CMPQ       DX, end+16(FP)
-	JLT        block
+	JLT        tile
+	IMUL3Q     $0x03, 56(CX), DX
+	ADDQ       DX, 24(SP)
+	IMUL3Q     $0x03, 64(CX), DX
+	ADDQ       DX, 32(SP)
+	ADDQ       $0x0c, (SP)
+	ADDQ       $0x10, 8(SP)
+	DECQ       16(SP)
+	JNZ        strip
 	VZEROUPPER
 	RET
 
-// func tile2x2AVX2(strip *byte, column int, end int, mask *int32)
+// func tile3x2AVX2(band *byte, column int, end int, mask *int32)
 // Requires: AVX, FMA3
-TEXT ·tile2x2AVX2(SB), NOSPLIT, $0-32
-	MOVQ    strip+0(FP), AX
-	MOVQ    column+8(FP), CX
-	MOVQ    16(AX), DX
-	MOVQ    32(AX), BX
-	MOVLQSX (BX), SI
-	LEAQ    (DX)(SI*4), SI
-	MOVLQSX 4(BX), BX
-	LEAQ    (DX)(BX*4), BX
-	MOVQ    40(AX), DX
-	MOVQ    48(AX), DI
-	LEAQ    (DX)(DI*8), DX
+TEXT ·tile3x2AVX2(SB), NOSPLIT, $40-32
+	MOVQ band+0(FP), AX
+	MOVQ 32(AX), CX
+	MOVQ CX, (SP)
+	MOVQ 40(AX), CX
+	MOVQ CX, 8(SP)
+	MOVQ 48(AX), CX
+	MOVQ CX, 16(SP)
+	MOVQ (AX), CX
+	MOVQ CX, 24(SP)
+	MOVQ 8(AX), CX
+	MOVQ CX, 32(SP)
 
-block:
-	MOVQ    8(AX), DI
+strip:
+	MOVQ    16(AX), CX
+	MOVQ    (SP), SI
+	MOVLQSX (SI), DX
+	LEAQ    (CX)(DX*4), DX
+	MOVLQSX 4(SI), BX
+	LEAQ    (CX)(BX*4), BX
+	MOVLQSX 8(SI), SI
+	LEAQ    (CX)(SI*4), SI
+	MOVQ    column+8(FP), CX
+
+tile:
+	MOVQ    32(SP), DI
+	MOVQ    64(AX), R8
 	ADDQ    CX, DI
 	VMOVUPS (DI), Y0
 	VMOVUPS 32(DI), Y1
-	ADDQ    64(AX), DI
+	ADDQ    R8, DI
 	VMOVUPS (DI), Y2
 	VMOVUPS 32(DI), Y3
-	ADDQ    64(AX), DI
-	MOVQ    24(AX), DI
-	MOVQ    40(AX), R8
-	ADDQ    CX, DI
-	JMP     test
+	ADDQ    R8, DI
+	VMOVUPS (DI), Y4
+	VMOVUPS 32(DI), Y5
+	MOVQ    8(SP), DI
+	MOVQ    (DI), R8
+	MOVQ    8(DI), DI
+	MOVQ    24(AX), R9
+	ADDQ    CX, R9
+	CMPQ    R8, DI
+	JEQ     done
+	PCALIGN $0x20
 
 step:
-	MOVL         (R8), R9
-	MOVL         4(R8), R10
-	VMOVUPS      (DI)(R10*4), Y5
-	VMOVUPS      32(DI)(R10*4), Y6
-	VBROADCASTSS (SI)(R9*4), Y4
-	VFMADD231PS  Y5, Y4, Y0
-	VFMADD231PS  Y6, Y4, Y1
-	VBROADCASTSS (BX)(R9*4), Y4
-	VFMADD231PS  Y5, Y4, Y2
-	VFMADD231PS  Y6, Y4, Y3
+	MOVQ         (R8), R11
+	MOVL         R11, R10
+	SHRQ         $0x20, R11
+	LEAQ         (R9)(R11*4), R11
+	VMOVUPS      (R11), Y7
+	VMOVUPS      32(R11), Y8
+	VBROADCASTSS (DX)(R10*4), Y6
+	VFMADD231PS  Y7, Y6, Y0
+	VFMADD231PS  Y8, Y6, Y1
+	VBROADCASTSS (BX)(R10*4), Y6
+	VFMADD231PS  Y7, Y6, Y2
+	VFMADD231PS  Y8, Y6, Y3
+	VBROADCASTSS (SI)(R10*4), Y6
+	VFMADD231PS  Y7, Y6, Y4
+	VFMADD231PS  Y8, Y6, Y5
 	ADDQ         $0x08, R8
+	CMPQ         R8, DI
+	JNE          step
 
-test:
-	CMPQ    R8, DX
-	JNE     step
-	MOVQ    (AX), DI
+done:
+	MOVQ    24(SP), DI
+	MOVQ    56(AX), R8
 	ADDQ    CX, DI
 	VMOVUPS Y0, (DI)
 	VMOVUPS Y1, 32(DI)
-	ADDQ    56(AX), DI
+	ADDQ    R8, DI
 	VMOVUPS Y2, (DI)
 	VMOVUPS Y3, 32(DI)
-	ADDQ    56(AX), DI
+	ADDQ    R8, DI
+	VMOVUPS Y4, (DI)
+	VMOVUPS Y5, 32(DI)
 	ADDQ    $0x00000040, CX
 	CMPQ    CX, end+16(FP)
-	JLT     block
+	JLT     tile
+	IMUL3Q  $0x03, 56(AX), CX
+	ADDQ    CX, 24(SP)
+	IMUL3Q  $0x03, 64(AX), CX
+	ADDQ    CX, 32(SP)
+	ADDQ    $0x0c, (SP)
+	ADDQ    $0x10, 8(SP)
+	DECQ    16(SP)
+	JNZ     strip
 	VZEROUPPER
 	RET
 
-// func tile2x3AVX2Masked(strip *byte, column int, end int, mask *int32)
+// func tile3x3AVX2Masked(band *byte, column int, end int, mask *int32)
 // Requires: AVX, FMA3
-TEXT ·tile2x3AVX2Masked(SB), NOSPLIT, $0-32
-	MOVQ    mask+24(FP), AX
-	MOVQ    strip+0(FP), CX
-	MOVQ    column+8(FP), DX
-	MOVQ    16(CX), BX
-	MOVQ    32(CX), SI
-	MOVLQSX (SI), DI
-	LEAQ    (BX)(DI*4), DI
-	MOVLQSX 4(SI), SI
-	LEAQ    (BX)(SI*4), SI
-	MOVQ    40(CX), BX
-	MOVQ    48(CX), R8
-	LEAQ    (BX)(R8*8), BX
+TEXT ·tile3x3AVX2Masked(SB), NOSPLIT, $40-32
+	MOVQ mask+24(FP), AX
+	MOVQ band+0(FP), CX
+	MOVQ 32(CX), DX
+	MOVQ DX, (SP)
+	MOVQ 40(CX), DX
+	MOVQ DX, 8(SP)
+	MOVQ 48(CX), DX
+	MOVQ DX, 16(SP)
+	MOVQ (CX), DX
+	MOVQ DX, 24(SP)
+	MOVQ 8(CX), DX
+	MOVQ DX, 32(SP)
 
-block:
-	MOVQ       8(CX), R8
+strip:
+	MOVQ    16(CX), DX
+	MOVQ    (SP), DI
+	MOVLQSX (DI), BX
+	LEAQ    (DX)(BX*4), BX
+	MOVLQSX 4(DI), SI
+	LEAQ    (DX)(SI*4), SI
+	MOVLQSX 8(DI), DI
+	LEAQ    (DX)(DI*4), DI
+	MOVQ    column+8(FP), DX
+
+tile:
+	MOVQ       32(SP), R8
+	MOVQ       64(CX), R9
 	ADDQ       DX, R8
 	VMOVUPS    (R8), Y0
 	VMOVUPS    32(R8), Y1
 	VMOVUPS    (AX), Y2
 	VMASKMOVPS 64(R8), Y2, Y2
-	ADDQ       64(CX), R8
+	ADDQ       R9, R8
 	VMOVUPS    (R8), Y3
 	VMOVUPS    32(R8), Y4
 	VMOVUPS    (AX), Y5
 	VMASKMOVPS 64(R8), Y5, Y5
-	ADDQ       64(CX), R8
-	MOVQ       24(CX), R8
-	MOVQ       40(CX), R9
-	ADDQ       DX, R8
-	JMP        test
+	ADDQ       R9, R8
+	VMOVUPS    (R8), Y6
+	VMOVUPS    32(R8), Y7
+	VMOVUPS    (AX), Y8
+	VMASKMOVPS 64(R8), Y8, Y8
+	MOVQ       8(SP), R8
+	MOVQ       (R8), R9
+	MOVQ       8(R8), R8
+	MOVQ       24(CX), R10
+	ADDQ       DX, R10
+	CMPQ       R9, R8
+	JEQ        done
+	PCALIGN    $0x20
 
 step:
-	MOVL         (R9), R10
-	MOVL         4(R9), R11
-	VBROADCASTSS (DI)(R10*4), Y6
-	VBROADCASTSS (SI)(R10*4), Y7
-	VMOVUPS      (R8)(R11*4), Y8
-	VFMADD231PS  Y8, Y6, Y0
-	VFMADD231PS  Y8, Y7, Y3
-	VMOVUPS      32(R8)(R11*4), Y8
-	VFMADD231PS  Y8, Y6, Y1
-	VFMADD231PS  Y8, Y7, Y4
-	VMOVUPS      (AX), Y8
-	VMASKMOVPS   64(R8)(R11*4), Y8, Y8
-	VFMADD231PS  Y8, Y6, Y2
-	VFMADD231PS  Y8, Y7, Y5
+	MOVQ         (R9), R12
+	MOVL         R12, R11
+	SHRQ         $0x20, R12
+	LEAQ         (R10)(R12*4), R12
+	VMOVUPS      (R12), Y10
+	VMOVUPS      32(R12), Y11
+	VMOVUPS      (AX), Y12
+	VMASKMOVPS   64(R12), Y12, Y12
+	VBROADCASTSS (BX)(R11*4), Y9
+	VFMADD231PS  Y10, Y9, Y0
+	VFMADD231PS  Y11, Y9, Y1
+	VFMADD231PS  Y12, Y9, Y2
+	VBROADCASTSS (SI)(R11*4), Y9
+	VFMADD231PS  Y10, Y9, Y3
+	VFMADD231PS  Y11, Y9, Y4
+	VFMADD231PS  Y12, Y9, Y5
+	VBROADCASTSS (DI)(R11*4), Y9
+	VFMADD231PS  Y10, Y9, Y6
+	VFMADD231PS  Y11, Y9, Y7
+	VFMADD231PS  Y12, Y9, Y8
 	ADDQ         $0x08, R9
+	CMPQ         R9, R8
+	JNE          step
 
-test:
-	CMPQ       R9, BX
-	JNE        step
-	MOVQ       (CX), R8
+done:
+	MOVQ       24(SP), R8
+	MOVQ       56(CX), R9
 	ADDQ       DX, R8
 	VMOVUPS    Y0, (R8)
 	VMOVUPS    Y1, 32(R8)
 	VMOVUPS    (AX), Y0
 	VMASKMOVPS Y2, Y0, 64(R8)
-	ADDQ       56(CX), R8
+	ADDQ       R9, R8
 	VMOVUPS    Y3, (R8)
 	VMOVUPS    Y4, 32(R8)
 	VMOVUPS    (AX), Y0
 	VMASKMOVPS Y5, Y0, 64(R8)
-	ADDQ       56(CX), R8
+	ADDQ       R9, R8
+	VMOVUPS    Y6, (R8)
+	VMOVUPS    Y7, 32(R8)
+	VMOVUPS    (AX), Y0
+	VMASKMOVPS Y8, Y0, 64(R8)
 	ADDQ       $0x00000060, DX
 	CMPQ       DX, end+16(FP)
-	JLT        block
+	JLT        tile
+	IMUL3Q     $0x03, 56(CX), DX
+	ADDQ       DX, 24(SP)
+	IMUL3Q     $0x03, 64(CX), DX
+	ADDQ       DX, 32(SP)
+	ADDQ       $0x0c, (SP)
+	ADDQ       $0x10, 8(SP)
+	DECQ       16(SP)
+	JNZ        strip
 	VZEROUPPER
 	RET
 
-// func tile2x3AVX2(strip *byte, column int, end int, mask *int32)
+// func tile3x3AVX2(band *byte, column int, end int, mask *int32)
 // Requires: AVX, FMA3
-TEXT ·tile2x3AVX2(SB), NOSPLIT, $0-32
-	MOVQ    strip+0(FP), AX
-	MOVQ    column+8(FP), CX
-	MOVQ    16(AX), DX
-	MOVQ    32(AX), BX
-	MOVLQSX (BX), SI
-	LEAQ    (DX)(SI*4), SI
-	MOVLQSX 4(BX), BX
-	LEAQ    (DX)(BX*4), BX
-	MOVQ    40(AX), DX
-	MOVQ    48(AX), DI
-	LEAQ    (DX)(DI*8), DX
+TEXT ·tile3x3AVX2(SB), NOSPLIT, $40-32
+	MOVQ band+0(FP), AX
+	MOVQ 32(AX), CX
+	MOVQ CX, (SP)
+	MOVQ 40(AX), CX
+	MOVQ CX, 8(SP)
+	MOVQ 48(AX), CX
+	MOVQ CX, 16(SP)
+	MOVQ (AX), CX
+	MOVQ CX, 24(SP)
+	MOVQ 8(AX), CX
+	MOVQ CX, 32(SP)
 
-block:
-	MOVQ    8(AX), DI
+strip:
+	MOVQ    16(AX), CX
+	MOVQ    (SP), SI
+	MOVLQSX (SI), DX
+	LEAQ    (CX)(DX*4), DX
+	MOVLQSX 4(SI), BX
+	LEAQ    (CX)(BX*4), BX
+	MOVLQSX 8(SI), SI
+	LEAQ    (CX)(SI*4), SI
+	MOVQ    column+8(FP), CX
+
+tile:
+	MOVQ    32(SP), DI
+	MOVQ    64(AX), R8
 	ADDQ    CX, DI
 	VMOVUPS (DI), Y0
 	VMOVUPS 32(DI), Y1
 	VMOVUPS 64(DI), Y2
-	ADDQ    64(AX), DI
+	ADDQ    R8, DI
 	VMOVUPS (DI), Y3
 	VMOVUPS 32(DI), Y4
 	VMOVUPS 64(DI), Y5
-	ADDQ    64(AX), DI
-	MOVQ    24(AX), DI
-	MOVQ    40(AX), R8
-	ADDQ    CX, DI
-	JMP     test
+	ADDQ    R8, DI
+	VMOVUPS (DI), Y6
+	VMOVUPS 32(DI), Y7
+	VMOVUPS 64(DI), Y8
+	MOVQ    8(SP), DI
+	MOVQ    (DI), R8
+	MOVQ    8(DI), DI
+	MOVQ    24(AX), R9
+	ADDQ    CX, R9
+	CMPQ    R8, DI
+	JEQ     done
+	PCALIGN $0x20
 
 step:
-	MOVL         (R8), R9
-	MOVL         4(R8), R10
-	VBROADCASTSS (SI)(R9*4), Y6
-	VBROADCASTSS (BX)(R9*4), Y7
-	VMOVUPS      (DI)(R10*4), Y8
-	VFMADD231PS  Y8, Y6, Y0
-	VFMADD231PS  Y8, Y7, Y3
-	VMOVUPS      32(DI)(R10*4), Y8
-	VFMADD231PS  Y8, Y6, Y1
-	VFMADD231PS  Y8, Y7, Y4
-	VMOVUPS      64(DI)(R10*4), Y8
-	VFMADD231PS  Y8, Y6, Y2
-	VFMADD231PS  Y8, Y7, Y5
+	MOVQ         (R8), R11
+	MOVL         R11, R10
+	SHRQ         $0x20, R11
+	LEAQ         (R9)(R11*4), R11
+	VMOVUPS      (R11), Y10
+	VMOVUPS      32(R11), Y11
+	VMOVUPS      64(R11), Y12
+	VBROADCASTSS (DX)(R10*4), Y9
+	VFMADD231PS  Y10, Y9, Y0
+	VFMADD231PS  Y11, Y9, Y1
+	VFMADD231PS  Y12, Y9, Y2
+	VBROADCASTSS (BX)(R10*4), Y9
+	VFMADD231PS  Y10, Y9, Y3
+	VFMADD231PS  Y11, Y9, Y4
+	VFMADD231PS  Y12, Y9, Y5
+	VBROADCASTSS (SI)(R10*4), Y9
+	VFMADD231PS  Y10, Y9, Y6
+	VFMADD231PS  Y11, Y9, Y7
+	VFMADD231PS  Y12, Y9, Y8
 	ADDQ         $0x08, R8
+	CMPQ         R8, DI
+	JNE          step
 
-test:
-	CMPQ    R8, DX
-	JNE     step
-	MOVQ    (AX), DI
+done:
+	MOVQ    24(SP), DI
+	MOVQ    56(AX), R8
 	ADDQ    CX, DI
 	VMOVUPS Y0, (DI)
 	VMOVUPS Y1, 32(DI)
 	VMOVUPS Y2, 64(DI)
-	ADDQ    56(AX), DI
+	ADDQ    R8, DI
 	VMOVUPS Y3, (DI)
 	VMOVUPS Y4, 32(DI)
 	VMOVUPS Y5, 64(DI)
-	ADDQ    56(AX), DI
+	ADDQ    R8, DI
+	VMOVUPS Y6, (DI)
+	VMOVUPS Y7, 32(DI)
+	VMOVUPS Y8, 64(DI)
 	ADDQ    $0x00000060, CX
 	CMPQ    CX, end+16(FP)
-	JLT     block
+	JLT     tile
+	IMUL3Q  $0x03, 56(AX), CX
+	ADDQ    CX, 24(SP)
+	IMUL3Q  $0x03, 64(AX), CX
+	ADDQ    CX, 32(SP)
+	ADDQ    $0x0c, (SP)
+	ADDQ    $0x10, 8(SP)
+	DECQ    16(SP)
+	JNZ     strip
 	VZEROUPPER
 	RET
 
-// func tile2x4AVX2Masked(strip *byte, column int, end int, mask *int32)
+// func tile3x4AVX2Masked(band *byte, column int, end int, mask *int32)
 // Requires: AVX, FMA3
-TEXT ·tile2x4AVX2Masked(SB), NOSPLIT, $0-32
-	MOVQ    mask+24(FP), AX
-	MOVQ    strip+0(FP), CX
-	MOVQ    column+8(FP), DX
-	MOVQ    16(CX), BX
-	MOVQ    32(CX), SI
-	MOVLQSX (SI), DI
-	LEAQ    (BX)(DI*4), DI
-	MOVLQSX 4(SI), SI
-	LEAQ    (BX)(SI*4), SI
-	MOVQ    40(CX), BX
-	MOVQ    48(CX), R8
-	LEAQ    (BX)(R8*8), BX
+TEXT ·tile3x4AVX2Masked(SB), NOSPLIT, $40-32
+	MOVQ mask+24(FP), AX
+	MOVQ band+0(FP), CX
+	MOVQ 32(CX), DX
+	MOVQ DX, (SP)
+	MOVQ 40(CX), DX
+	MOVQ DX, 8(SP)
+	MOVQ 48(CX), DX
+	MOVQ DX, 16(SP)
+	MOVQ (CX), DX
+	MOVQ DX, 24(SP)
+	MOVQ 8(CX), DX
+	MOVQ DX, 32(SP)
 
-block:
-	MOVQ       8(CX), R8
+strip:
+	MOVQ    16(CX), DX
+	MOVQ    (SP), DI
+	MOVLQSX (DI), BX
+	LEAQ    (DX)(BX*4), BX
+	MOVLQSX 4(DI), SI
+	LEAQ    (DX)(SI*4), SI
+	MOVLQSX 8(DI), DI
+	LEAQ    (DX)(DI*4), DI
+	MOVQ    column+8(FP), DX
+
+tile:
+	MOVQ       32(SP), R8
+	MOVQ       64(CX), R9
 	ADDQ       DX, R8
 	VMOVUPS    (R8), Y0
 	VMOVUPS    32(R8), Y1
 	VMOVUPS    64(R8), Y2
 	VMOVUPS    (AX), Y3
 	VMASKMOVPS 96(R8), Y3, Y3
-	ADDQ       64(CX), R8
+	ADDQ       R9, R8
 	VMOVUPS    (R8), Y4
 	VMOVUPS    32(R8), Y5
 	VMOVUPS    64(R8), Y6
 	VMOVUPS    (AX), Y7
 	VMASKMOVPS 96(R8), Y7, Y7
-	ADDQ       64(CX), R8
-	MOVQ       24(CX), R8
-	MOVQ       40(CX), R9
-	ADDQ       DX, R8
-	JMP        test
+	ADDQ       R9, R8
+	VMOVUPS    (R8), Y8
+	VMOVUPS    32(R8), Y9
+	VMOVUPS    64(R8), Y10
+	VMOVUPS    (AX), Y11
+	VMASKMOVPS 96(R8), Y11, Y11
+	MOVQ       8(SP), R8
+	MOVQ       (R8), R9
+	MOVQ       8(R8), R8
+	MOVQ       24(CX), R10
+	ADDQ       DX, R10
+	CMPQ       R9, R8
+	JEQ        done
+	PCALIGN    $0x20
 
 step:
-	MOVL         (R9), R10
-	MOVL         4(R9), R11
-	VBROADCASTSS (DI)(R10*4), Y8
-	VBROADCASTSS (SI)(R10*4), Y9
-	VMOVUPS      (R8)(R11*4), Y10
-	VFMADD231PS  Y10, Y8, Y0
-	VFMADD231PS  Y10, Y9, Y4
-	VMOVUPS      32(R8)(R11*4), Y10
-	VFMADD231PS  Y10, Y8, Y1
-	VFMADD231PS  Y10, Y9, Y5
-	VMOVUPS      64(R8)(R11*4), Y10
-	VFMADD231PS  Y10, Y8, Y2
-	VFMADD231PS  Y10, Y9, Y6
-	VMOVUPS      (AX), Y10
-	VMASKMOVPS   96(R8)(R11*4), Y10, Y10
-	VFMADD231PS  Y10, Y8, Y3
-	VFMADD231PS  Y10, Y9, Y7
+	MOVQ         (R9), R12
+	MOVL         R12, R11
+	SHRQ         $0x20, R12
+	LEAQ         (R10)(R12*4), R12
+	VBROADCASTSS (BX)(R11*4), Y12
+	VBROADCASTSS (SI)(R11*4), Y13
+	VBROADCASTSS (DI)(R11*4), Y14
+	VMOVUPS      (R12), Y15
+	VFMADD231PS  Y15, Y12, Y0
+	VFMADD231PS  Y15, Y13, Y4
+	VFMADD231PS  Y15, Y14, Y8
+	VMOVUPS      32(R12), Y15
+	VFMADD231PS  Y15, Y12, Y1
+	VFMADD231PS  Y15, Y13, Y5
+	VFMADD231PS  Y15, Y14, Y9
+	VMOVUPS      64(R12), Y15
+	VFMADD231PS  Y15, Y12, Y2
+	VFMADD231PS  Y15, Y13, Y6
+	VFMADD231PS  Y15, Y14, Y10
+	VMOVUPS      (AX), Y15
+	VMASKMOVPS   96(R12), Y15, Y15
+	VFMADD231PS  Y15, Y12, Y3
+	VFMADD231PS  Y15, Y13, Y7
+	VFMADD231PS  Y15, Y14, Y11
 	ADDQ         $0x08, R9
+	CMPQ         R9, R8
+	JNE          step
 
-test:
-	CMPQ       R9, BX
-	JNE        step
-	MOVQ       (CX), R8
+done:
+	MOVQ       24(SP), R8
+	MOVQ       56(CX), R9
 	ADDQ       DX, R8
 	VMOVUPS    Y0, (R8)
 	VMOVUPS    Y1, 32(R8)
 	VMOVUPS    Y2, 64(R8)
 	VMOVUPS    (AX), Y0
 	VMASKMOVPS Y3, Y0, 96(R8)
-	ADDQ       56(CX), R8
+	ADDQ       R9, R8
 	VMOVUPS    Y4, (R8)
 	VMOVUPS    Y5, 32(R8)
 	VMOVUPS    Y6, 64(R8)
 	VMOVUPS    (AX), Y0
 	VMASKMOVPS Y7, Y0, 96(R8)
-	ADDQ       56(CX), R8
+	ADDQ       R9, R8
+	VMOVUPS    Y8, (R8)
+	VMOVUPS    Y9, 32(R8)
+	VMOVUPS    Y10, 64(R8)
+	VMOVUPS    (AX), Y0
+	VMASKMOVPS Y11, Y0, 96(R8)
 	ADDQ       $0x00000080, DX
 	CMPQ       DX, end+16(FP)
-	JLT        block
+	JLT        tile
+	IMUL3Q     $0x03, 56(CX), DX
+	ADDQ       DX, 24(SP)
+	IMUL3Q     $0x03, 64(CX), DX
+	ADDQ       DX, 32(SP)
+	ADDQ       $0x0c, (SP)
+	ADDQ       $0x10, 8(SP)
+	DECQ       16(SP)
+	JNZ        strip
 	VZEROUPPER
 	RET
 
-// func tile2x4AVX2(strip *byte, column int, end int, mask *int32)
+// func tile3x4AVX2(band *byte, column int, end int, mask *int32)
 // Requires: AVX, FMA3
-TEXT ·tile2x4AVX2(SB), NOSPLIT, $0-32
-	MOVQ    strip+0(FP), AX
-	MOVQ    column+8(FP), CX
-	MOVQ    16(AX), DX
-	MOVQ    32(AX), BX
-	MOVLQSX (BX), SI
-	LEAQ    (DX)(SI*4), SI
-	MOVLQSX 4(BX), BX
-	LEAQ    (DX)(BX*4), BX
-	MOVQ    40(AX), DX
-	MOVQ    48(AX), DI
-	LEAQ    (DX)(DI*8), DX
+TEXT ·tile3x4AVX2(SB), NOSPLIT, $40-32
+	MOVQ band+0(FP), AX
+	MOVQ 32(AX), CX
+	MOVQ CX, (SP)
+	MOVQ 40(AX), CX
+	MOVQ CX, 8(SP)
+	MOVQ 48(AX), CX
+	MOVQ CX, 16(SP)
+	MOVQ (AX), CX
+	MOVQ CX, 24(SP)
+	MOVQ 8(AX), CX
+	MOVQ CX, 32(SP)
 
-block:
-	MOVQ    8(AX), DI
+strip:
+	MOVQ    16(AX), CX
+	MOVQ    (SP), SI
+	MOVLQSX (SI), DX
+	LEAQ    (CX)(DX*4), DX
+	MOVLQSX 4(SI), BX
+	LEAQ    (CX)(BX*4), BX
+	MOVLQSX 8(SI), SI
+	LEAQ    (CX)(SI*4), SI
+	MOVQ    column+8(FP), CX
+
+tile:
+	MOVQ    32(SP), DI
+	MOVQ    64(AX), R8
 	ADDQ    CX, DI
 	VMOVUPS (DI), Y0
 	VMOVUPS 32(DI), Y1
 	VMOVUPS 64(DI), Y2
 	VMOVUPS 96(DI), Y3
-	ADDQ    64(AX), DI
+	ADDQ    R8, DI
 	VMOVUPS (DI), Y4
 	VMOVUPS 32(DI), Y5
 	VMOVUPS 64(DI), Y6
 	VMOVUPS 96(DI), Y7
-	ADDQ    64(AX), DI
-	MOVQ    24(AX), DI
-	MOVQ    40(AX), R8
-	ADDQ    CX, DI
-	JMP     test
+	ADDQ    R8, DI
+	VMOVUPS (DI), Y8
+	VMOVUPS 32(DI), Y9
+	VMOVUPS 64(DI), Y10
+	VMOVUPS 96(DI), Y11
+	MOVQ    8(SP), DI
+	MOVQ    (DI), R8
+	MOVQ    8(DI), DI
+	MOVQ    24(AX), R9
+	ADDQ    CX, R9
+	CMPQ    R8, DI
+	JEQ     done
+	PCALIGN $0x20
 
 step:
-	MOVL         (R8), R9
-	MOVL         4(R8), R10
-	VBROADCASTSS (SI)(R9*4), Y8
-	VBROADCASTSS (BX)(R9*4), Y9
-	VMOVUPS      (DI)(R10*4), Y10
-	VFMADD231PS  Y10, Y8, Y0
-	VFMADD231PS  Y10, Y9, Y4
-	VMOVUPS      32(DI)(R10*4), Y10
-	VFMADD231PS  Y10, Y8, Y1
-	VFMADD231PS  Y10, Y9, Y5
-	VMOVUPS      64(DI)(R10*4), Y10
-	VFMADD231PS  Y10, Y8, Y2
-	VFMADD231PS  Y10, Y9, Y6
-	VMOVUPS      96(DI)(R10*4), Y10
-	VFMADD231PS  Y10, Y8, Y3
-	VFMADD231PS  Y10, Y9, Y7
+	MOVQ         (R8), R11
+	MOVL         R11, R10
+	SHRQ         $0x20, R11
+	LEAQ         (R9)(R11*4), R11
+	VBROADCASTSS (DX)(R10*4), Y12
+	VBROADCASTSS (BX)(R10*4), Y13
+	VBROADCASTSS (SI)(R10*4), Y14
+	VMOVUPS      (R11), Y15
+	VFMADD231PS  Y15, Y12, Y0
+	VFMADD231PS  Y15, Y13, Y4
+	VFMADD231PS  Y15, Y14, Y8
+	VMOVUPS      32(R11), Y15
+	VFMADD231PS  Y15, Y12, Y1
+	VFMADD231PS  Y15, Y13, Y5
+	VFMADD231PS  Y15, Y14, Y9
+	VMOVUPS      64(R11), Y15
+	VFMADD231PS  Y15, Y12, Y2
+	VFMADD231PS  Y15, Y13, Y6
+	VFMADD231PS  Y15, Y14, Y10
+	VMOVUPS      96(R11), Y15
+	VFMADD231PS  Y15, Y12, Y3
+	VFMADD231PS  Y15, Y13, Y7
+	VFMADD231PS  Y15, Y14, Y11
 	ADDQ         $0x08, R8
+	CMPQ         R8, DI
+	JNE          step
 
-test:
-	CMPQ    R8, DX
-	JNE     step
-	MOVQ    (AX), DI
+done:
+	MOVQ    24(SP), DI
+	MOVQ    56(AX), R8
 	ADDQ    CX, DI
 	VMOVUPS Y0, (DI)
 	VMOVUPS Y1, 32(DI)
 	VMOVUPS Y2, 64(DI)
 	VMOVUPS Y3, 96(DI)
-	ADDQ    56(AX), DI
+	ADDQ    R8, DI
 	VMOVUPS Y4, (DI)
 	VMOVUPS Y5, 32(DI)
 	VMOVUPS Y6, 64(DI)
 	VMOVUPS Y7, 96(DI)
-	ADDQ    56(AX), DI
+	ADDQ    R8, DI
+	VMOVUPS Y8, (DI)
+	VMOVUPS Y9, 32(DI)
+	VMOVUPS Y10, 64(DI)
+	VMOVUPS Y11, 96(DI)
 	ADDQ    $0x00000080, CX
 	CMPQ    CX, end+16(FP)
-	JLT     block
+	JLT     tile
+	IMUL3Q  $0x03, 56(AX), CX
+	ADDQ    CX, 24(SP)
+	IMUL3Q  $0x03, 64(AX), CX
+	ADDQ    CX, 32(SP)
+	ADDQ    $0x0c, (SP)
+	ADDQ    $0x10, 8(SP)
+	DECQ    16(SP)
+	JNZ     strip
 	VZEROUPPER
 	RET
 
-// func tile2x5AVX2Masked(strip *byte, column int, end int, mask *int32)
-// Requires: AVX, FMA3
-TEXT ·tile2x5AVX2Masked(SB), NOSPLIT, $0-32
-	MOVQ    mask+24(FP), AX
-	MOVQ    strip+0(FP), CX
-	MOVQ    column+8(FP), DX
-	MOVQ    16(CX), BX
-	MOVQ    32(CX), SI
-	MOVLQSX (SI), DI
-	LEAQ    (BX)(DI*4), DI
-	MOVLQSX 4(SI), SI
+// func sift4AVX2(band *byte, all *byte, room *byte, count int)
+TEXT ·sift4AVX2(SB), NOSPLIT, $24-32
+	MOVQ band+0(FP), AX
+	MOVQ 32(AX), CX
+	MOVQ CX, (SP)
+	MOVQ 40(AX), CX
+	MOVQ CX, 8(SP)
+	MOVQ 48(AX), CX
+	MOVQ CX, 16(SP)
+	MOVQ room+16(FP), CX
+	MOVQ all+8(FP), DX
+	MOVQ count+24(FP), BX
+	LEAQ (DX)(BX*8), DX
+
+strip:
+	MOVQ    16(AX), BX
+	MOVQ    (SP), R9
+	MOVLQSX (R9), SI
 	LEAQ    (BX)(SI*4), SI
-	MOVQ    40(CX), BX
-	MOVQ    48(CX), R8
-	LEAQ    (BX)(R8*8), BX
-
-block:
-	MOVQ       8(CX), R8
-	ADDQ       DX, R8
-	VMOVUPS    (R8), Y0
-	VMOVUPS    32(R8), Y1
-	VMOVUPS    64(R8), Y2
-	VMOVUPS    96(R8), Y3
-	VMOVUPS    (AX), Y4
-	VMASKMOVPS 128(R8), Y4, Y4
-	ADDQ       64(CX), R8
-	VMOVUPS    (R8), Y5
-	VMOVUPS    32(R8), Y6
-	VMOVUPS    64(R8), Y7
-	VMOVUPS    96(R8), Y8
-	VMOVUPS    (AX), Y9
-	VMASKMOVPS 128(R8), Y9, Y9
-	ADDQ       64(CX), R8
-	MOVQ       24(CX), R8
-	MOVQ       40(CX), R9
-	ADDQ       DX, R8
-	JMP        test
-
-step:
-	MOVL         (R9), R10
-	MOVL         4(R9), R11
-	VBROADCASTSS (DI)(R10*4), Y10
-	VBROADCASTSS (SI)(R10*4), Y11
-	VMOVUPS      (R8)(R11*4), Y12
-	VFMADD231PS  Y12, Y10, Y0
-	VFMADD231PS  Y12, Y11, Y5
-	VMOVUPS      32(R8)(R11*4), Y12
-	VFMADD231PS  Y12, Y10, Y1
-	VFMADD231PS  Y12, Y11, Y6
-	VMOVUPS      64(R8)(R11*4), Y12
-	VFMADD231PS  Y12, Y10, Y2
-	VFMADD231PS  Y12, Y11, Y7
-	VMOVUPS      96(R8)(R11*4), Y12
-	VFMADD231PS  Y12, Y10, Y3
-	VFMADD231PS  Y12, Y11, Y8
-	VMOVUPS      (AX), Y12
-	VMASKMOVPS   128(R8)(R11*4), Y12, Y12
-	VFMADD231PS  Y12, Y10, Y4
-	VFMADD231PS  Y12, Y11, Y9
-	ADDQ         $0x08, R9
-
-test:
-	CMPQ       R9, BX
-	JNE        step
-	MOVQ       (CX), R8
-	ADDQ       DX, R8
-	VMOVUPS    Y0, (R8)
-	VMOVUPS    Y1, 32(R8)
-	VMOVUPS    Y2, 64(R8)
-	VMOVUPS    Y3, 96(R8)
-	VMOVUPS    (AX), Y0
-	VMASKMOVPS Y4, Y0, 128(R8)
-	ADDQ       56(CX), R8
-	VMOVUPS    Y5, (R8)
-	VMOVUPS    Y6, 32(R8)
-	VMOVUPS    Y7, 64(R8)
-	VMOVUPS    Y8, 96(R8)
-	VMOVUPS    (AX), Y0
-	VMASKMOVPS Y9, Y0, 128(R8)
-	ADDQ       56(CX), R8
-	ADDQ       $0x000000a0, DX
-	CMPQ       DX, end+16(FP)
-	JLT        block
-	VZEROUPPER
-	RET
-
-// func tile2x5AVX2(strip *byte, column int, end int, mask *int32)
-// Requires: AVX, FMA3
-TEXT ·tile2x5AVX2(SB), NOSPLIT, $0-32
-	MOVQ    strip+0(FP), AX
-	MOVQ    column+8(FP), CX
-	MOVQ    16(AX), DX
-	MOVQ    32(AX), BX
-	MOVLQSX (BX), SI
-	LEAQ    (DX)(SI*4), SI
-	MOVLQSX 4(BX), BX
-	LEAQ    (DX)(BX*4), BX
-	MOVQ    40(AX), DX
-	MOVQ    48(AX), DI
-	LEAQ    (DX)(DI*8), DX
-
-block:
-	MOVQ    8(AX), DI
-	ADDQ    CX, DI
-	VMOVUPS (DI), Y0
-	VMOVUPS 32(DI), Y1
-	VMOVUPS 64(DI), Y2
-	VMOVUPS 96(DI), Y3
-	VMOVUPS 128(DI), Y4
-	ADDQ    64(AX), DI
-	VMOVUPS (DI), Y5
-	VMOVUPS 32(DI), Y6
-	VMOVUPS 64(DI), Y7
-	VMOVUPS 96(DI), Y8
-	VMOVUPS 128(DI), Y9
-	ADDQ    64(AX), DI
-	MOVQ    24(AX), DI
-	MOVQ    40(AX), R8
-	ADDQ    CX, DI
-	JMP     test
-
-step:
-	MOVL         (R8), R9
-	MOVL         4(R8), R10
-	VBROADCASTSS (SI)(R9*4), Y10
-	VBROADCASTSS (BX)(R9*4), Y11
-	VMOVUPS      (DI)(R10*4), Y12
-	VFMADD231PS  Y12, Y10, Y0
-	VFMADD231PS  Y12, Y11, Y5
-	VMOVUPS      32(DI)(R10*4), Y12
-	VFMADD231PS  Y12, Y10, Y1
-	VFMADD231PS  Y12, Y11, Y6
-	VMOVUPS      64(DI)(R10*4), Y12
-	VFMADD231PS  Y12, Y10, Y2
-	VFMADD231PS  Y12, Y11, Y7
-	VMOVUPS      96(DI)(R10*4), Y12
-	VFMADD231PS  Y12, Y10, Y3
-	VFMADD231PS  Y12, Y11, Y8
-	VMOVUPS      128(DI)(R10*4), Y12
-	VFMADD231PS  Y12, Y10, Y4
-	VFMADD231PS  Y12, Y11, Y9
-	ADDQ         $0x08, R8
-
-test:
-	CMPQ    R8, DX
-	JNE     step
-	MOVQ    (AX), DI
-	ADDQ    CX, DI
-	VMOVUPS Y0, (DI)
-	VMOVUPS Y1, 32(DI)
-	VMOVUPS Y2, 64(DI)
-	VMOVUPS Y3, 96(DI)
-	VMOVUPS Y4, 128(DI)
-	ADDQ    56(AX), DI
-	VMOVUPS Y5, (DI)
-	VMOVUPS Y6, 32(DI)
-	VMOVUPS Y7, 64(DI)
-	VMOVUPS Y8, 96(DI)
-	VMOVUPS Y9, 128(DI)
-	ADDQ    56(AX), DI
-	ADDQ    $0x000000a0, CX
-	CMPQ    CX, end+16(FP)
-	JLT     block
-	VZEROUPPER
-	RET
-
-// func sift3AVX2(strip *byte, all *byte, count int)
-TEXT ·sift3AVX2(SB), NOSPLIT, $0-24
-	MOVQ    strip+0(FP), AX
-	MOVQ    16(AX), CX
-	MOVQ    32(AX), DX
-	MOVLQSX (DX), BX
-	LEAQ    (CX)(BX*4), BX
-	MOVLQSX 4(DX), SI
-	LEAQ    (CX)(SI*4), SI
-	MOVLQSX 8(DX), DX
-	LEAQ    (CX)(DX*4), DX
-	MOVQ    40(AX), CX
-	MOVQ    all+8(FP), R8
-	MOVQ    count+16(FP), R9
-	LEAQ    (R8)(R9*8), R9
-	XORQ    DI, DI
-
-step:
-	MOVQ (R8), R10
-	MOVQ R10, (CX)(DI*8)
-	MOVL (R8), R11
-	MOVL (BX)(R11*4), R10
-	ORL  (SI)(R11*4), R10
-	ORL  (DX)(R11*4), R10
-	ADDL R10, R10
-	NEGL R10
-	ADCQ $0x00, DI
-	ADDQ $0x08, R8
-	CMPQ R8, R9
-	JNE  step
-	MOVQ DI, 48(AX)
-	RET
-
-// func tile3x1AVX2Masked(strip *byte, column int, end int, mask *int32)
-// Requires: AVX, FMA3
-TEXT ·tile3x1AVX2Masked(SB), NOSPLIT, $0-32
-	MOVQ    mask+24(FP), AX
-	MOVQ    strip+0(FP), CX
-	MOVQ    column+8(FP), DX
-	MOVQ    16(CX), BX
-	MOVQ    32(CX), SI
-	MOVLQSX (SI), DI
+	MOVLQSX 4(R9), DI
 	LEAQ    (BX)(DI*4), DI
-	MOVLQSX 4(SI), R8
+	MOVLQSX 8(R9), R8
 	LEAQ    (BX)(R8*4), R8
-	MOVLQSX 8(SI), SI
-	LEAQ    (BX)(SI*4), SI
-	MOVQ    40(CX), BX
-	MOVQ    48(CX), R9
-	LEAQ    (BX)(R9*8), BX
+	MOVLQSX 12(R9), R9
+	LEAQ    (BX)(R9*4), R9
+	MOVQ    all+8(FP), R10
+	XORQ    BX, BX
 
-block:
-	MOVQ       8(CX), R9
+step:
+	MOVQ (R10), R11
+	MOVL R11, R12
+	MOVL (SI)(R12*4), R13
+	ORL  (DI)(R12*4), R13
+	ORL  (R8)(R12*4), R13
+	ORL  (R9)(R12*4), R13
+	MOVQ R11, (CX)(BX*8)
+	ADDL R13, R13
+	NEGL R13
+	ADCQ $0x00, BX
+	ADDQ $0x08, R10
+	CMPQ R10, DX
+	JNE  step
+	MOVQ 8(SP), SI
+	MOVQ CX, (SI)
+	LEAQ (CX)(BX*8), CX
+	MOVQ CX, 8(SI)
+	ADDQ $0x10, (SP)
+	ADDQ $0x10, 8(SP)
+	DECQ 16(SP)
+	JNZ  strip
+	RET
+
+// func tile4x1AVX2Masked(band *byte, column int, end int, mask *int32)
+// Requires: AVX, FMA3
+TEXT ·tile4x1AVX2Masked(SB), NOSPLIT, $40-32
+	MOVQ mask+24(FP), AX
+	MOVQ band+0(FP), CX
+	MOVQ 32(CX), DX
+	MOVQ DX, (SP)
+	MOVQ 40(CX), DX
+	MOVQ DX, 8(SP)
+	MOVQ 48(CX), DX
+	MOVQ DX, 16(SP)
+	MOVQ (CX), DX
+	MOVQ DX, 24(SP)
+	MOVQ 8(CX), DX
+	MOVQ DX, 32(SP)
+
+strip:
+	MOVQ    16(CX), DX
+	MOVQ    (SP), R8
+	MOVLQSX (R8), BX
+	LEAQ    (DX)(BX*4), BX
+	MOVLQSX 4(R8), SI
+	LEAQ    (DX)(SI*4), SI
+	MOVLQSX 8(R8), DI
+	LEAQ    (DX)(DI*4), DI
+	MOVLQSX 12(R8), R8
+	LEAQ    (DX)(R8*4), R8
+	MOVQ    column+8(FP), DX
+
+tile:
+	MOVQ       32(SP), R9
+	MOVQ       64(CX), R10
 	ADDQ       DX, R9
 	VMOVUPS    (AX), Y0
 	VMASKMOVPS (R9), Y0, Y0
-	ADDQ       64(CX), R9
+	ADDQ       R10, R9
 	VMOVUPS    (AX), Y1
 	VMASKMOVPS (R9), Y1, Y1
-	ADDQ       64(CX), R9
+	ADDQ       R10, R9
 	VMOVUPS    (AX), Y2
 	VMASKMOVPS (R9), Y2, Y2
-	ADDQ       64(CX), R9
-	MOVQ       24(CX), R9
-	MOVQ       40(CX), R10
-	ADDQ       DX, R9
-	JMP        test
+	ADDQ       R10, R9
+	VMOVUPS    (AX), Y3
+	VMASKMOVPS (R9), Y3, Y3
+	MOVQ       8(SP), R9
+	MOVQ       (R9), R10
+	MOVQ       8(R9), R9
+	MOVQ       24(CX), R11
+	ADDQ       DX, R11
+	CMPQ       R10, R9
+	JEQ        done
+	PCALIGN    $0x20
 
 step:
-	MOVL         (R10), R11
-	MOVL         4(R10), R12
-	VMOVUPS      (AX), Y4
-	VMASKMOVPS   (R9)(R12*4), Y4, Y4
-	VBROADCASTSS (DI)(R11*4), Y3
-	VFMADD231PS  Y4, Y3, Y0
-	VBROADCASTSS (R8)(R11*4), Y3
-	VFMADD231PS  Y4, Y3, Y1
-	VBROADCASTSS (SI)(R11*4), Y3
-	VFMADD231PS  Y4, Y3, Y2
+	MOVQ         (R10), R13
+	MOVL         R13, R12
+	SHRQ         $0x20, R13
+	LEAQ         (R11)(R13*4), R13
+	VMOVUPS      (AX), Y5
+	VMASKMOVPS   (R13), Y5, Y5
+	VBROADCASTSS (BX)(R12*4), Y4
+	VFMADD231PS  Y5, Y4, Y0
+	VBROADCASTSS (SI)(R12*4), Y4
+	VFMADD231PS  Y5, Y4, Y1
+	VBROADCASTSS (DI)(R12*4), Y4
+	VFMADD231PS  Y5, Y4, Y2
+	VBROADCASTSS (R8)(R12*4), Y4
+	VFMADD231PS  Y5, Y4, Y3
 	ADDQ         $0x08, R10
+	CMPQ         R10, R9
+	JNE          step
 
-test:
-	CMPQ       R10, BX
-	JNE        step
-	MOVQ       (CX), R9
+done:
+	MOVQ       24(SP), R9
+	MOVQ       56(CX), R10
 	ADDQ       DX, R9
-	VMOVUPS    (AX), Y3
-	VMASKMOVPS Y0, Y3, (R9)
-	ADDQ       56(CX), R9
+	VMOVUPS    (AX), Y4
+	VMASKMOVPS Y0, Y4, (R9)
+	ADDQ       R10, R9
 	VMOVUPS    (AX), Y0
 	VMASKMOVPS Y1, Y0, (R9)
-	ADDQ       56(CX), R9
+	ADDQ       R10, R9
 	VMOVUPS    (AX), Y0
 	VMASKMOVPS Y2, Y0, (R9)
-	ADDQ       56(CX), R9
+	ADDQ       R10, R9
+	VMOVUPS    (AX), Y0
+	VMASKMOVPS Y3, Y0, (R9)
 	ADDQ       $0x00000020, DX
 	CMPQ       DX, end+16(FP)
-	JLT        block
+	JLT        tile
+	IMUL3Q     $0x04, 56(CX), DX
+	ADDQ       DX, 24(SP)
+	IMUL3Q     $0x04, 64(CX), DX
+	ADDQ       DX, 32(SP)
+	ADDQ       $0x10, (SP)
+	ADDQ       $0x10, 8(SP)
+	DECQ       16(SP)
+	JNZ        strip
 	VZEROUPPER
 	RET
 
-// func tile3x1AVX2(strip *byte, column int, end int, mask *int32)
+// func tile4x1AVX2(band *byte, column int, end int, mask *int32)
 // Requires: AVX, FMA3
-TEXT ·tile3x1AVX2(SB), NOSPLIT, $0-32
-	MOVQ    strip+0(FP), AX
-	MOVQ    column+8(FP), CX
-	MOVQ    16(AX), DX
-	MOVQ    32(AX), BX
-	MOVLQSX (BX), SI
-	LEAQ    (DX)(SI*4), SI
-	MOVLQSX 4(BX), DI
-	LEAQ    (DX)(DI*4), DI
-	MOVLQSX 8(BX), BX
-	LEAQ    (DX)(BX*4), BX
-	MOVQ    40(AX), DX
-	MOVQ    48(AX), R8
-	LEAQ    (DX)(R8*8), DX
+TEXT ·tile4x1AVX2(SB), NOSPLIT, $40-32
+	MOVQ band+0(FP), AX
+	MOVQ 32(AX), CX
+	MOVQ CX, (SP)
+	MOVQ 40(AX), CX
+	MOVQ CX, 8(SP)
+	MOVQ 48(AX), CX
+	MOVQ CX, 16(SP)
+	MOVQ (AX), CX
+	MOVQ CX, 24(SP)
+	MOVQ 8(AX), CX
+	MOVQ CX, 32(SP)
 
-block:
-	MOVQ    8(AX), R8
+strip:
+	MOVQ    16(AX), CX
+	MOVQ    (SP), DI
+	MOVLQSX (DI), DX
+	LEAQ    (CX)(DX*4), DX
+	MOVLQSX 4(DI), BX
+	LEAQ    (CX)(BX*4), BX
+	MOVLQSX 8(DI), SI
+	LEAQ    (CX)(SI*4), SI
+	MOVLQSX 12(DI), DI
+	LEAQ    (CX)(DI*4), DI
+	MOVQ    column+8(FP), CX
+
+tile:
+	MOVQ    32(SP), R8
+	MOVQ    64(AX), R9
 	ADDQ    CX, R8
 	VMOVUPS (R8), Y0
-	ADDQ    64(AX), R8
+	ADDQ    R9, R8
 	VMOVUPS (R8), Y1
-	ADDQ    64(AX), R8
+	ADDQ    R9, R8
 	VMOVUPS (R8), Y2
-	ADDQ    64(AX), R8
-	MOVQ    24(AX), R8
-	MOVQ    40(AX), R9
-	ADDQ    CX, R8
-	JMP     test
+	ADDQ    R9, R8
+	VMOVUPS (R8), Y3
+	MOVQ    8(SP), R8
+	MOVQ    (R8), R9
+	MOVQ    8(R8), R8
+	MOVQ    24(AX), R10
+	ADDQ    CX, R10
+	CMPQ    R9, R8
+	JEQ     done
+	PCALIGN $0x20
 
 step:
-	MOVL         (R9), R10
-	MOVL         4(R9), R11
-	VMOVUPS      (R8)(R11*4), Y4
-	VBROADCASTSS (SI)(R10*4), Y3
-	VFMADD231PS  Y4, Y3, Y0
-	VBROADCASTSS (DI)(R10*4), Y3
-	VFMADD231PS  Y4, Y3, Y1
-	VBROADCASTSS (BX)(R10*4), Y3
-	VFMADD231PS  Y4, Y3, Y2
+	MOVQ         (R9), R12
+	MOVL         R12, R11
+	SHRQ         $0x20, R12
+	LEAQ         (R10)(R12*4), R12
+	VMOVUPS      (R12), Y5
+	VBROADCASTSS (DX)(R11*4), Y4
+	VFMADD231PS  Y5, Y4, Y0
+	VBROADCASTSS (BX)(R11*4), Y4
+	VFMADD231PS  Y5, Y4, Y1
+	VBROADCASTSS (SI)(R11*4), Y4
+	VFMADD231PS  Y5, Y4, Y2
+	VBROADCASTSS (DI)(R11*4), Y4
+	VFMADD231PS  Y5, Y4, Y3
 	ADDQ         $0x08, R9
+	CMPQ         R9, R8
+	JNE          step
 
-test:
-	CMPQ    R9, DX
-	JNE     step
-	MOVQ    (AX), R8
+done:
+	MOVQ    24(SP), R8
+	MOVQ    56(AX), R9
 	ADDQ    CX, R8
 	VMOVUPS Y0, (R8)
-	ADDQ    56(AX), R8
+	ADDQ    R9, R8
 	VMOVUPS Y1, (R8)
-	ADDQ    56(AX), R8
+	ADDQ    R9, R8
 	VMOVUPS Y2, (R8)
-	ADDQ    56(AX), R8
+	ADDQ    R9, R8
+	VMOVUPS Y3, (R8)
 	ADDQ    $0x00000020, CX
 	CMPQ    CX, end+16(FP)
-	JLT     block
+	JLT     tile
+	IMUL3Q  $0x04, 56(AX), CX
+	ADDQ    CX, 24(SP)
+	IMUL3Q  $0x04, 64(AX), CX
+	ADDQ    CX, 32(SP)
+	ADDQ    $0x10, (SP)
+	ADDQ    $0x10, 8(SP)
+	DECQ    16(SP)
+	JNZ     strip
 	VZEROUPPER
 	RET
 
-// func tile3x2AVX2Masked(strip *byte, column int, end int, mask *int32)
+// func tile4x2AVX2Masked(band *byte, column int, end int, mask *int32)
 // Requires: AVX, FMA3
-TEXT ·tile3x2AVX2Masked(SB), NOSPLIT, $0-32
-	MOVQ    mask+24(FP), AX
-	MOVQ    strip+0(FP), CX
-	MOVQ    column+8(FP), DX
-	MOVQ    16(CX), BX
-	MOVQ    32(CX), SI
-	MOVLQSX (SI), DI
-	LEAQ    (BX)(DI*4), DI
-	MOVLQSX 4(SI), R8
-	LEAQ    (BX)(R8*4), R8
-	MOVLQSX 8(SI), SI
-	LEAQ    (BX)(SI*4), SI
-	MOVQ    40(CX), BX
-	MOVQ    48(CX), R9
-	LEAQ    (BX)(R9*8), BX
+TEXT ·tile4x2AVX2Masked(SB), NOSPLIT, $40-32
+	MOVQ mask+24(FP), AX
+	MOVQ band+0(FP), CX
+	MOVQ 32(CX), DX
+	MOVQ DX, (SP)
+	MOVQ 40(CX), DX
+	MOVQ DX, 8(SP)
+	MOVQ 48(CX), DX
+	MOVQ DX, 16(SP)
+	MOVQ (CX), DX
+	MOVQ DX, 24(SP)
+	MOVQ 8(CX), DX
+	MOVQ DX, 32(SP)
 
-block:
-	MOVQ       8(CX), R9
+strip:
+	MOVQ    16(CX), DX
+	MOVQ    (SP), R8
+	MOVLQSX (R8), BX
+	LEAQ    (DX)(BX*4), BX
+	MOVLQSX 4(R8), SI
+	LEAQ    (DX)(SI*4), SI
+	MOVLQSX 8(R8), DI
+	LEAQ    (DX)(DI*4), DI
+	MOVLQSX 12(R8), R8
+	LEAQ    (DX)(R8*4), R8
+	MOVQ    column+8(FP), DX
+
+tile:
+	MOVQ       32(SP), R9
+	MOVQ       64(CX), R10
 	ADDQ       DX, R9
 	VMOVUPS    (R9), Y0
 	VMOVUPS    (AX), Y1
 	VMASKMOVPS 32(R9), Y1, Y1
-	ADDQ       64(CX), R9
+	ADDQ       R10, R9
 	VMOVUPS    (R9), Y2
 	VMOVUPS    (AX), Y3
 	VMASKMOVPS 32(R9), Y3, Y3
-	ADDQ       64(CX), R9
+	ADDQ       R10, R9
 	VMOVUPS    (R9), Y4
 	VMOVUPS    (AX), Y5
 	VMASKMOVPS 32(R9), Y5, Y5
-	ADDQ       64(CX), R9
-	MOVQ       24(CX), R9
-	MOVQ       40(CX), R10
-	ADDQ       DX, R9
-	JMP        test
+	ADDQ       R10, R9
+	VMOVUPS    (R9), Y6
+	VMOVUPS    (AX), Y7
+	VMASKMOVPS 32(R9), Y7, Y7
+	MOVQ       8(SP), R9
+	MOVQ       (R9), R10
+	MOVQ       8(R9), R9
+	MOVQ       24(CX), R11
+	ADDQ       DX, R11
+	CMPQ       R10, R9
+	JEQ        done
+	PCALIGN    $0x20
 
 step:
-	MOVL         (R10), R11
-	MOVL         4(R10), R12
-	VMOVUPS      (R9)(R12*4), Y7
-	VMOVUPS      (AX), Y8
-	VMASKMOVPS   32(R9)(R12*4), Y8, Y8
-	VBROADCASTSS (DI)(R11*4), Y6
-	VFMADD231PS  Y7, Y6, Y0
-	VFMADD231PS  Y8, Y6, Y1
-	VBROADCASTSS (R8)(R11*4), Y6
-	VFMADD231PS  Y7, Y6, Y2
-	VFMADD231PS  Y8, Y6, Y3
-	VBROADCASTSS (SI)(R11*4), Y6
-	VFMADD231PS  Y7, Y6, Y4
-	VFMADD231PS  Y8, Y6, Y5
+	MOVQ         (R10), R13
+	MOVL         R13, R12
+	SHRQ         $0x20, R13
+	LEAQ         (R11)(R13*4), R13
+	VMOVUPS      (R13), Y9
+	VMOVUPS      (AX), Y10
+	VMASKMOVPS   32(R13), Y10, Y10
+	VBROADCASTSS (BX)(R12*4), Y8
+	VFMADD231PS  Y9, Y8, Y0
+	VFMADD231PS  Y10, Y8, Y1
+	VBROADCASTSS (SI)(R12*4), Y8
+	VFMADD231PS  Y9, Y8, Y2
+	VFMADD231PS  Y10, Y8, Y3
+	VBROADCASTSS (DI)(R12*4), Y8
+	VFMADD231PS  Y9, Y8, Y4
+	VFMADD231PS  Y10, Y8, Y5
+	VBROADCASTSS (R8)(R12*4), Y8
+	VFMADD231PS  Y9, Y8, Y6
+	VFMADD231PS  Y10, Y8, Y7
 	ADDQ         $0x08, R10
+	CMPQ         R10, R9
+	JNE          step
 
-test:
-	CMPQ       R10, BX
-	JNE        step
-	MOVQ       (CX), R9
+done:
+	MOVQ       24(SP), R9
+	MOVQ       56(CX), R10
 	ADDQ       DX, R9
 	VMOVUPS    Y0, (R9)
 	VMOVUPS    (AX), Y0
 	VMASKMOVPS Y1, Y0, 32(R9)
-	ADDQ       56(CX), R9
+	ADDQ       R10, R9
 	VMOVUPS    Y2, (R9)
 	VMOVUPS    (AX), Y0
 	VMASKMOVPS Y3, Y0, 32(R9)
-	ADDQ       56(CX), R9
+	ADDQ       R10, R9
 	VMOVUPS    Y4, (R9)
 	VMOVUPS    (AX), Y0
 	VMASKMOVPS Y5, Y0, 32(R9)
-	ADDQ       56(CX), R9
+	ADDQ       R10, R9
+	VMOVUPS    Y6, (R9)
+	VMOVUPS    (AX), Y0
+	VMASKMOVPS Y7, Y0, 32(R9)
 	ADDQ       $0x00000040, DX
 	CMPQ       DX, end+16(FP)
-	JLT        block
+	JLT        tile
+	IMUL3Q     $0x04, 56(CX), DX
+	ADDQ       DX, 24(SP)
+	IMUL3Q     $0x04, 64(CX), DX
+	ADDQ       DX, 32(SP)
+	ADDQ       $0x10, (SP)
+	ADDQ       $0x10, 8(SP)
+	DECQ       16(SP)
+	JNZ        strip
 	VZEROUPPER
 	RET
 
-// func tile3x2AVX2(strip *byte, column int, end int, mask *int32)
+// func tile4x2AVX2(band *byte, column int, end int, mask *int32)
 // Requires: AVX, FMA3
-TEXT ·tile3x2AVX2(SB), NOSPLIT, $0-32
-	MOVQ    strip+0(FP), AX
-	MOVQ    column+8(FP), CX
-	MOVQ    16(AX), DX
-	MOVQ    32(AX), BX
-	MOVLQSX (BX), SI
-	LEAQ    (DX)(SI*4), SI
-	MOVLQSX 4(BX), DI
-	LEAQ    (DX)(DI*4), DI
-	MOVLQSX 8(BX), BX
-	LEAQ    (DX)(BX*4), BX
-	MOVQ    40(AX), DX
-	MOVQ    48(AX), R8
-	LEAQ    (DX)(R8*8), DX
+TEXT ·tile4x2AVX2(SB), NOSPLIT, $40-32
+	MOVQ band+0(FP), AX
+	MOVQ 32(AX), CX
+	MOVQ CX, (SP)
+	MOVQ 40(AX), CX
+	MOVQ CX, 8(SP)
+	MOVQ 48(AX), CX
+	MOVQ CX, 16(SP)
+	MOVQ (AX), CX
+	MOVQ CX, 24(SP)
+	MOVQ 8(AX), CX
+	MOVQ CX, 32(SP)
 
-block:
-	MOVQ    8(AX), R8
+strip:
+	MOVQ    16(AX), CX
+	MOVQ    (SP), DI
+	MOVLQSX (DI), DX
+	LEAQ    (CX)(DX*4), DX
+	MOVLQSX 4(DI), BX
+	LEAQ    (CX)(BX*4), BX
+	MOVLQSX 8(DI), SI
+	LEAQ    (CX)(SI*4), SI
+	MOVLQSX 12(DI), DI
+	LEAQ    (CX)(DI*4), DI
+	MOVQ    column+8(FP), CX
+
+tile:
+	MOVQ    32(SP), R8
+	MOVQ    64(AX), R9
 	ADDQ    CX, R8
 	VMOVUPS (R8), Y0
 	VMOVUPS 32(R8), Y1
-	ADDQ    64(AX), R8
+	ADDQ    R9, R8
 	VMOVUPS (R8), Y2
 	VMOVUPS 32(R8), Y3
-	ADDQ    64(AX), R8
+	ADDQ    R9, R8
 	VMOVUPS (R8), Y4
 	VMOVUPS 32(R8), Y5
-	ADDQ    64(AX), R8
-	MOVQ    24(AX), R8
-	MOVQ    40(AX), R9
-	ADDQ    CX, R8
-	JMP     test
+	ADDQ    R9, R8
+	VMOVUPS (R8), Y6
+	VMOVUPS 32(R8), Y7
+	MOVQ    8(SP), R8
+	MOVQ    (R8), R9
+	MOVQ    8(R8), R8
+	MOVQ    24(AX), R10
+	ADDQ    CX, R10
+	CMPQ    R9, R8
+	JEQ     done
+	PCALIGN $0x20
 
 step:
-	MOVL         (R9), R10
-	MOVL         4(R9), R11
-	VMOVUPS      (R8)(R11*4), Y7
-	VMOVUPS      32(R8)(R11*4), Y8
-	VBROADCASTSS (SI)(R10*4), Y6
-	VFMADD231PS  Y7, Y6, Y0
-	VFMADD231PS  Y8, Y6, Y1
-	VBROADCASTSS (DI)(R10*4), Y6
-	VFMADD231PS  Y7, Y6, Y2
-	VFMADD231PS  Y8, Y6, Y3
-	VBROADCASTSS (BX)(R10*4), Y6
-	VFMADD231PS  Y7, Y6, Y4
-	VFMADD231PS  Y8, Y6, Y5
+	MOVQ         (R9), R12
+	MOVL         R12, R11
+	SHRQ         $0x20, R12
+	LEAQ         (R10)(R12*4), R12
+	VMOVUPS      (R12), Y9
+	VMOVUPS      32(R12), Y10
+	VBROADCASTSS (DX)(R11*4), Y8
+	VFMADD231PS  Y9, Y8, Y0
+	VFMADD231PS  Y10, Y8, Y1
+	VBROADCASTSS (BX)(R11*4), Y8
+	VFMADD231PS  Y9, Y8, Y2
+	VFMADD231PS  Y10, Y8, Y3
+	VBROADCASTSS (SI)(R11*4), Y8
+	VFMADD231PS  Y9, Y8, Y4
+	VFMADD231PS  Y10, Y8, Y5
+	VBROADCASTSS (DI)(R11*4), Y8
+	VFMADD231PS  Y9, Y8, Y6
+	VFMADD231PS  Y10, Y8, Y7
 	ADDQ         $0x08, R9
+	CMPQ         R9, R8
+	JNE          step
 
-test:
-	CMPQ    R9, DX
-	JNE     step
-	MOVQ    (AX), R8
+done:
+	MOVQ    24(SP), R8
+	MOVQ    56(AX), R9
 	ADDQ    CX, R8
 	VMOVUPS Y0, (R8)
 	VMOVUPS Y1, 32(R8)
-	ADDQ    56(AX), R8
+	ADDQ    R9, R8
 	VMOVUPS Y2, (R8)
 	VMOVUPS Y3, 32(R8)
-	ADDQ    56(AX), R8
+	ADDQ    R9, R8
 	VMOVUPS Y4, (R8)
 	VMOVUPS Y5, 32(R8)
-	ADDQ    56(AX), R8
+	ADDQ    R9, R8
+	VMOVUPS Y6, (R8)
+	VMOVUPS Y7, 32(R8)
 	ADDQ    $0x00000040, CX
 	CMPQ    CX, end+16(FP)
-	JLT     block
+	JLT     tile
+	IMUL3Q  $0x04, 56(AX), CX
+	ADDQ    CX, 24(SP)
+	IMUL3Q  $0x04, 64(AX), CX
+	ADDQ    CX, 32(SP)
+	ADDQ    $0x10, (SP)
+	ADDQ    $0x10, 8(SP)
+	DECQ    16(SP)
+	JNZ     strip
 	VZEROUPPER
 	RET
 
-// func tile3x3AVX2Masked(strip *byte, column int, end int, mask *int32)
+// func tile4x3AVX2Masked(band *byte, column int, end int, mask *int32)
 // Requires: AVX, FMA3
-TEXT ·tile3x3AVX2Masked(SB), NOSPLIT, $0-32
-	MOVQ    mask+24(FP), AX
-	MOVQ    strip+0(FP), CX
-	MOVQ    column+8(FP), DX
-	MOVQ    16(CX), BX
-	MOVQ    32(CX), SI
-	MOVLQSX (SI), DI
-	LEAQ    (BX)(DI*4), DI
-	MOVLQSX 4(SI), R8
-	LEAQ    (BX)(R8*4), R8
-	MOVLQSX 8(SI), SI
-	LEAQ    (BX)(SI*4), SI
-	MOVQ    40(CX), BX
-	MOVQ    48(CX), R9
-	LEAQ    (BX)(R9*8), BX
+TEXT ·tile4x3AVX2Masked(SB), NOSPLIT, $40-32
+	MOVQ mask+24(FP), AX
+	MOVQ band+0(FP), CX
+	MOVQ 32(CX), DX
+	MOVQ DX, (SP)
+	MOVQ 40(CX), DX
+	MOVQ DX, 8(SP)
+	MOVQ 48(CX), DX
+	MOVQ DX, 16(SP)
+	MOVQ (CX), DX
+	MOVQ DX, 24(SP)
+	MOVQ 8(CX), DX
+	MOVQ DX, 32(SP)
 
-block:
-	MOVQ       8(CX), R9
+strip:
+	MOVQ    16(CX), DX
+	MOVQ    (SP), R8
+	MOVLQSX (R8), BX
+	LEAQ    (DX)(BX*4), BX
+	MOVLQSX 4(R8), SI
+	LEAQ    (DX)(SI*4), SI
+	MOVLQSX 8(R8), DI
+	LEAQ    (DX)(DI*4), DI
+	MOVLQSX 12(R8), R8
+	LEAQ    (DX)(R8*4), R8
+	MOVQ    column+8(FP), DX
+
+tile:
+	MOVQ       32(SP), R9
+	MOVQ       64(CX), R10
 	ADDQ       DX, R9
 	VMOVUPS    (R9), Y0
 	VMOVUPS    32(R9), Y1
 	VMOVUPS    (AX), Y2
 	VMASKMOVPS 64(R9), Y2, Y2
-	ADDQ       64(CX), R9
+	ADDQ       R10, R9
 	VMOVUPS    (R9), Y3
 	VMOVUPS    32(R9), Y4
 	VMOVUPS    (AX), Y5
 	VMASKMOVPS 64(R9), Y5, Y5
-	ADDQ       64(CX), R9
+	ADDQ       R10, R9
 	VMOVUPS    (R9), Y6
 	VMOVUPS    32(R9), Y7
 	VMOVUPS    (AX), Y8
 	VMASKMOVPS 64(R9), Y8, Y8
-	ADDQ       64(CX), R9
-	MOVQ       24(CX), R9
-	MOVQ       40(CX), R10
-	ADDQ       DX, R9
-	JMP        test
+	ADDQ       R10, R9
+	VMOVUPS    (R9), Y9
+	VMOVUPS    32(R9), Y10
+	VMOVUPS    (AX), Y11
+	VMASKMOVPS 64(R9), Y11, Y11
+	MOVQ       8(SP), R9
+	MOVQ       (R9), R10
+	MOVQ       8(R9), R9
+	MOVQ       24(CX), R11
+	ADDQ       DX, R11
+	CMPQ       R10, R9
+	JEQ        done
+	PCALIGN    $0x20
 
 step:
-	MOVL         (R10), R11
-	MOVL         4(R10), R12
-	VMOVUPS      (R9)(R12*4), Y10
-	VMOVUPS      32(R9)(R12*4), Y11
-	VMOVUPS      (AX), Y12
-	VMASKMOVPS   64(R9)(R12*4), Y12, Y12
-	VBROADCASTSS (DI)(R11*4), Y9
-	VFMADD231PS  Y10, Y9, Y0
-	VFMADD231PS  Y11, Y9, Y1
-	VFMADD231PS  Y12, Y9, Y2
-	VBROADCASTSS (R8)(R11*4), Y9
-	VFMADD231PS  Y10, Y9, Y3
-	VFMADD231PS  Y11, Y9, Y4
-	VFMADD231PS  Y12, Y9, Y5
-	VBROADCASTSS (SI)(R11*4), Y9
-	VFMADD231PS  Y10, Y9, Y6
-	VFMADD231PS  Y11, Y9, Y7
-	VFMADD231PS  Y12, Y9, Y8
+	MOVQ         (R10), R13
+	MOVL         R13, R12
+	SHRQ         $0x20, R13
+	LEAQ         (R11)(R13*4), R13
+	VMOVUPS      (R13), Y13
+	VMOVUPS      32(R13), Y14
+	VMOVUPS      (AX), Y15
+	VMASKMOVPS   64(R13), Y15, Y15
+	VBROADCASTSS (BX)(R12*4), Y12
+	VFMADD231PS  Y13, Y12, Y0
+	VFMADD231PS  Y14, Y12, Y1
+	VFMADD231PS  Y15, Y12, Y2
+	VBROADCASTSS (SI)(R12*4), Y12
+	VFMADD231PS  Y13, Y12, Y3
+	VFMADD231PS  Y14, Y12, Y4
+	VFMADD231PS  Y15, Y12, Y5
+	VBROADCASTSS (DI)(R12*4), Y12
+	VFMADD231PS  Y13, Y12, Y6
+	VFMADD231PS  Y14, Y12, Y7
+	VFMADD231PS  Y15, Y12, Y8
+	VBROADCASTSS (R8)(R12*4), Y12
+	VFMADD231PS  Y13, Y12, Y9
+	VFMADD231PS  Y14, Y12, Y10
+	VFMADD231PS  Y15, Y12, Y11
 	ADDQ         $0x08, R10
+	CMPQ         R10, R9
+	JNE          step
 
-test:
-	CMPQ       R10, BX
-	JNE        step
-	MOVQ       (CX), R9
+done:
+	MOVQ       24(SP), R9
+	MOVQ       56(CX), R10
 	ADDQ       DX, R9
 	VMOVUPS    Y0, (R9)
 	VMOVUPS    Y1, 32(R9)
 	VMOVUPS    (AX), Y0
 	VMASKMOVPS Y2, Y0, 64(R9)
-	ADDQ       56(CX), R9
+	ADDQ       R10, R9
 	VMOVUPS    Y3, (R9)
 	VMOVUPS    Y4, 32(R9)
 	VMOVUPS    (AX), Y0
 	VMASKMOVPS Y5, Y0, 64(R9)
-	ADDQ       56(CX), R9
+	ADDQ       R10, R9
 	VMOVUPS    Y6, (R9)
 	VMOVUPS    Y7, 32(R9)
 	VMOVUPS    (AX), Y0
 	VMASKMOVPS Y8, Y0, 64(R9)
-	ADDQ       56(CX), R9
+	ADDQ       R10, R9
+	VMOVUPS    Y9, (R9)
+	VMOVUPS    Y10, 32(R9)
+	VMOVUPS    (AX), Y0
+	VMASKMOVPS Y11, Y0, 64(R9)
 	ADDQ       $0x00000060, DX
 	CMPQ       DX, end+16(FP)
-	JLT        block
+	JLT        tile
+	IMUL3Q     $0x04, 56(CX), DX
+	ADDQ       DX, 24(SP)
+	IMUL3Q     $0x04, 64(CX), DX
+	ADDQ       DX, 32(SP)
+	ADDQ       $0x10, (SP)
+	ADDQ       $0x10, 8(SP)
+	DECQ       16(SP)
+	JNZ        strip
 	VZEROUPPER
 	RET
 
-// func tile3x3AVX2(strip *byte, column int, end int, mask *int32)
+// func tile4x3AVX2(band *byte, column int, end int, mask *int32)
 // Requires: AVX, FMA3
-TEXT ·tile3x3AVX2(SB), NOSPLIT, $0-32
-	MOVQ    strip+0(FP), AX
-	MOVQ    column+8(FP), CX
-	MOVQ    16(AX), DX
-	MOVQ    32(AX), BX
-	MOVLQSX (BX), SI
-	LEAQ    (DX)(SI*4), SI
-	MOVLQSX 4(BX), DI
-	LEAQ    (DX)(DI*4), DI
-	MOVLQSX 8(BX), BX
-	LEAQ    (DX)(BX*4), BX
-	MOVQ    40(AX), DX
-	MOVQ    48(AX), R8
-	LEAQ    (DX)(R8*8), DX
+TEXT ·tile4x3AVX2(SB), NOSPLIT, $40-32
+	MOVQ band+0(FP), AX
+	MOVQ 32(AX), CX
+	MOVQ CX, (SP)
+	MOVQ 40(AX), CX
+	MOVQ CX, 8(SP)
+	MOVQ 48(AX), CX
+	MOVQ CX, 16(SP)
+	MOVQ (AX), CX
+	MOVQ CX, 24(SP)
+	MOVQ 8(AX), CX
+	MOVQ CX, 32(SP)
 
-block:
-	MOVQ    8(AX), R8
+strip:
+	MOVQ    16(AX), CX
+	MOVQ    (SP), DI
+	MOVLQSX (DI), DX
+	LEAQ    (CX)(DX*4), DX
+	MOVLQSX 4(DI), BX
+	LEAQ    (CX)(BX*4), BX
+	MOVLQSX 8(DI), SI
+	LEAQ    (CX)(SI*4), SI
+	MOVLQSX 12(DI), DI
+	LEAQ    (CX)(DI*4), DI
+	MOVQ    column+8(FP), CX
+
+tile:
+	MOVQ    32(SP), R8
+	MOVQ    64(AX), R9
 	ADDQ    CX, R8
 	VMOVUPS (R8), Y0
 	VMOVUPS 32(R8), Y1
 	VMOVUPS 64(R8), Y2
-	ADDQ    64(AX), R8
+	ADDQ    R9, R8
 	VMOVUPS (R8), Y3
 	VMOVUPS 32(R8), Y4
 	VMOVUPS 64(R8), Y5
-	ADDQ    64(AX), R8
+	ADDQ    R9, R8
 	VMOVUPS (R8), Y6
 	VMOVUPS 32(R8), Y7
 	VMOVUPS 64(R8), Y8
-	ADDQ    64(AX), R8
-	MOVQ    24(AX), R8
-	MOVQ    40(AX), R9
-	ADDQ    CX, R8
-	JMP     test
+	ADDQ    R9, R8
+	VMOVUPS (R8), Y9
+	VMOVUPS 32(R8), Y10
+	VMOVUPS 64(R8), Y11
+	MOVQ    8(SP), R8
+	MOVQ    (R8), R9
+	MOVQ    8(R8), R8
+	MOVQ    24(AX), R10
+	ADDQ    CX, R10
+	CMPQ    R9, R8
+	JEQ     done
+	PCALIGN $0x20
 
 step:
-	MOVL         (R9), R10
-	MOVL         4(R9), R11
-	VMOVUPS      (R8)(R11*4), Y10
-	VMOVUPS      32(R8)(R11*4), Y11
-	VMOVUPS      64(R8)(R11*4), Y12
-	VBROADCASTSS (SI)(R10*4), Y9
-	VFMADD231PS  Y10, Y9, Y0
-	VFMADD231PS  Y11, Y9, Y1
-	VFMADD231PS  Y12, Y9, Y2
-	VBROADCASTSS (DI)(R10*4), Y9
-	VFMADD231PS  Y10, Y9, Y3
-	VFMADD231PS  Y11, Y9, Y4
-	VFMADD231PS  Y12, Y9, Y5
-	VBROADCASTSS (BX)(R10*4), Y9
-	VFMADD231PS  Y10, Y9, Y6
-	VFMADD231PS  Y11, Y9, Y7
-	VFMADD231PS  Y12, Y9, Y8
+	MOVQ         (R9), R12
+	MOVL         R12, R11
+	SHRQ         $0x20, R12
+	LEAQ         (R10)(R12*4), R12
+	VMOVUPS      (R12), Y13
+	VMOVUPS      32(R12), Y14
+	VMOVUPS      64(R12), Y15
+	VBROADCASTSS (DX)(R11*4), Y12
+	VFMADD231PS  Y13, Y12, Y0
+	VFMADD231PS  Y14, Y12, Y1
+	VFMADD231PS  Y15, Y12, Y2
+	VBROADCASTSS (BX)(R11*4), Y12
+	VFMADD231PS  Y13, Y12, Y3
+	VFMADD231PS  Y14, Y12, Y4
+	VFMADD231PS  Y15, Y12, Y5
+	VBROADCASTSS (SI)(R11*4), Y12
+	VFMADD231PS  Y13, Y12, Y6
+	VFMADD231PS  Y14, Y12, Y7
+	VFMADD231PS  Y15, Y12, Y8
+	VBROADCASTSS (DI)(R11*4), Y12
+	VFMADD231PS  Y13, Y12, Y9
+	VFMADD231PS  Y14, Y12, Y10
+	VFMADD231PS  Y15, Y12, Y11
 	ADDQ         $0x08, R9
+	CMPQ         R9, R8
+	JNE          step
 
-test:
-	CMPQ    R9, DX
-	JNE     step
-	MOVQ    (AX), R8
+done:
+	MOVQ    24(SP), R8
+	MOVQ    56(AX), R9
 	ADDQ    CX, R8
 	VMOVUPS Y0, (R8)
 	VMOVUPS Y1, 32(R8)
 	VMOVUPS Y2, 64(R8)
-	ADDQ    56(AX), R8
+	ADDQ    R9, R8
 	VMOVUPS Y3, (R8)
 	VMOVUPS Y4, 32(R8)
 	VMOVUPS Y5, 64(R8)
-	ADDQ    56(AX), R8
+	ADDQ    R9, R8
 	VMOVUPS Y6, (R8)
 	VMOVUPS Y7, 32(R8)
 	VMOVUPS Y8, 64(R8)
-	ADDQ    56(AX), R8
+	ADDQ    R9, R8
+	VMOVUPS Y9, (R8)
+	VMOVUPS Y10, 32(R8)
+	VMOVUPS Y11, 64(R8)
 	ADDQ    $0x00000060, CX
 	CMPQ    CX, end+16(FP)
-	JLT     block
+	JLT     tile
+	IMUL3Q  $0x04, 56(AX), CX
+	ADDQ    CX, 24(SP)
+	IMUL3Q  $0x04, 64(AX), CX
+	ADDQ    CX, 32(SP)
+	ADDQ    $0x10, (SP)
+	ADDQ    $0x10, 8(SP)
+	DECQ    16(SP)
+	JNZ     strip
 	VZEROUPPER
 	RET
 
-// func tile3x4AVX2Masked(strip *byte, column int, end int, mask *int32)
-// Requires: AVX, FMA3
-TEXT ·tile3x4AVX2Masked(SB), NOSPLIT, $0-32
-	MOVQ    mask+24(FP), AX
-	MOVQ    strip+0(FP), CX
-	MOVQ    column+8(FP), DX
-	MOVQ    16(CX), BX
-	MOVQ    32(CX), SI
-	MOVLQSX (SI), DI
-	LEAQ    (BX)(DI*4), DI
-	MOVLQSX 4(SI), R8
-	LEAQ    (BX)(R8*4), R8
-	MOVLQSX 8(SI), SI
+// func sift5AVX2(band *byte, all *byte, room *byte, count int)
+TEXT ·sift5AVX2(SB), NOSPLIT, $24-32
+	MOVQ band+0(FP), AX
+	MOVQ 32(AX), CX
+	MOVQ CX, (SP)
+	MOVQ 40(AX), CX
+	MOVQ CX, 8(SP)
+	MOVQ 48(AX), CX
+	MOVQ CX, 16(SP)
+	MOVQ room+16(FP), CX
+	MOVQ all+8(FP), DX
+	MOVQ count+24(FP), BX
+	LEAQ (DX)(BX*8), DX
+
+strip:
+	MOVQ    16(AX), BX
+	MOVQ    (SP), R10
+	MOVLQSX (R10), SI
 	LEAQ    (BX)(SI*4), SI
-	MOVQ    40(CX), BX
-	MOVQ    48(CX), R9
-	LEAQ    (BX)(R9*8), BX
-
-block:
-	MOVQ       8(CX), R9
-	ADDQ       DX, R9
-	VMOVUPS    (R9), Y0
-	VMOVUPS    32(R9), Y1
-	VMOVUPS    64(R9), Y2
-	VMOVUPS    (AX), Y3
-	VMASKMOVPS 96(R9), Y3, Y3
-	ADDQ       64(CX), R9
-	VMOVUPS    (R9), Y4
-	VMOVUPS    32(R9), Y5
-	VMOVUPS    64(R9), Y6
-	VMOVUPS    (AX), Y7
-	VMASKMOVPS 96(R9), Y7, Y7
-	ADDQ       64(CX), R9
-	VMOVUPS    (R9), Y8
-	VMOVUPS    32(R9), Y9
-	VMOVUPS    64(R9), Y10
-	VMOVUPS    (AX), Y11
-	VMASKMOVPS 96(R9), Y11, Y11
-	ADDQ       64(CX), R9
-	MOVQ       24(CX), R9
-	MOVQ       40(CX), R10
-	ADDQ       DX, R9
-	JMP        test
-
-step:
-	MOVL         (R10), R11
-	MOVL         4(R10), R12
-	VBROADCASTSS (DI)(R11*4), Y12
-	VBROADCASTSS (R8)(R11*4), Y13
-	VBROADCASTSS (SI)(R11*4), Y14
-	VMOVUPS      (R9)(R12*4), Y15
-	VFMADD231PS  Y15, Y12, Y0
-	VFMADD231PS  Y15, Y13, Y4
-	VFMADD231PS  Y15, Y14, Y8
-	VMOVUPS      32(R9)(R12*4), Y15
-	VFMADD231PS  Y15, Y12, Y1
-	VFMADD231PS  Y15, Y13, Y5
-	VFMADD231PS  Y15, Y14, Y9
-	VMOVUPS      64(R9)(R12*4), Y15
-	VFMADD231PS  Y15, Y12, Y2
-	VFMADD231PS  Y15, Y13, Y6
-	VFMADD231PS  Y15, Y14, Y10
-	VMOVUPS      (AX), Y15
-	VMASKMOVPS   96(R9)(R12*4), Y15, Y15
-	VFMADD231PS  Y15, Y12, Y3
-	VFMADD231PS  Y15, Y13, Y7
-	VFMADD231PS  Y15, Y14, Y11
-	ADDQ         $0x08, R10
-
-test:
-	CMPQ       R10, BX
-	JNE        step
-	MOVQ       (CX), R9
-	ADDQ       DX, R9
-	VMOVUPS    Y0, (R9)
-	VMOVUPS    Y1, 32(R9)
-	VMOVUPS    Y2, 64(R9)
-	VMOVUPS    (AX), Y0
-	VMASKMOVPS Y3, Y0, 96(R9)
-	ADDQ       56(CX), R9
-	VMOVUPS    Y4, (R9)
-	VMOVUPS    Y5, 32(R9)
-	VMOVUPS    Y6, 64(R9)
-	VMOVUPS    (AX), Y0
-	VMASKMOVPS Y7, Y0, 96(R9)
-	ADDQ       56(CX), R9
-	VMOVUPS    Y8, (R9)
-	VMOVUPS    Y9, 32(R9)
-	VMOVUPS    Y10, 64(R9)
-	VMOVUPS    (AX), Y0
-	VMASKMOVPS Y11, Y0, 96(R9)
-	ADDQ       56(CX), R9
-	ADDQ       $0x00000080, DX
-	CMPQ       DX, end+16(FP)
-	JLT        block
-	VZEROUPPER
-	RET
-
-// func tile3x4AVX2(strip *byte, column int, end int, mask *int32)
-// Requires: AVX, FMA3
-TEXT ·tile3x4AVX2(SB), NOSPLIT, $0-32
-	MOVQ    strip+0(FP), AX
-	MOVQ    column+8(FP), CX
-	MOVQ    16(AX), DX
-	MOVQ    32(AX), BX
-	MOVLQSX (BX), SI
-	LEAQ    (DX)(SI*4), SI
-	MOVLQSX 4(BX), DI
-	LEAQ    (DX)(DI*4), DI
-	MOVLQSX 8(BX), BX
-	LEAQ    (DX)(BX*4), BX
-	MOVQ    40(AX), DX
-	MOVQ    48(AX), R8
-	LEAQ    (DX)(R8*8), DX
-
-block:
-	MOVQ    8(AX), R8
-	ADDQ    CX, R8
-	VMOVUPS (R8), Y0
-	VMOVUPS 32(R8), Y1
-	VMOVUPS 64(R8), Y2
-	VMOVUPS 96(R8), Y3
-	ADDQ    64(AX), R8
-	VMOVUPS (R8), Y4
-	VMOVUPS 32(R8), Y5
-	VMOVUPS 64(R8), Y6
-	VMOVUPS 96(R8), Y7
-	ADDQ    64(AX), R8
-	VMOVUPS (R8), Y8
-	VMOVUPS 32(R8), Y9
-	VMOVUPS 64(R8), Y10
-	VMOVUPS 96(R8), Y11
-	ADDQ    64(AX), R8
-	MOVQ    24(AX), R8
-	MOVQ    40(AX), R9
-	ADDQ    CX, R8
-	JMP     test
-
-step:
-	MOVL         (R9), R10
-	MOVL         4(R9), R11
-	VBROADCASTSS (SI)(R10*4), Y12
-	VBROADCASTSS (DI)(R10*4), Y13
-	VBROADCASTSS (BX)(R10*4), Y14
-	VMOVUPS      (R8)(R11*4), Y15
-	VFMADD231PS  Y15, Y12, Y0
-	VFMADD231PS  Y15, Y13, Y4
-	VFMADD231PS  Y15, Y14, Y8
-	VMOVUPS      32(R8)(R11*4), Y15
-	VFMADD231PS  Y15, Y12, Y1
-	VFMADD231PS  Y15, Y13, Y5
-	VFMADD231PS  Y15, Y14, Y9
-	VMOVUPS      64(R8)(R11*4), Y15
-	VFMADD231PS  Y15, Y12, Y2
-	VFMADD231PS  Y15, Y13, Y6
-	VFMADD231PS  Y15, Y14, Y10
-	VMOVUPS      96(R8)(R11*4), Y15
-	VFMADD231PS  Y15, Y12, Y3
-	VFMADD231PS  Y15, Y13, Y7
-	VFMADD231PS  Y15, Y14, Y11
-	ADDQ         $0x08, R9
-
-test:
-	CMPQ    R9, DX
-	JNE     step
-	MOVQ    (AX), R8
-	ADDQ    CX, R8
-	VMOVUPS Y0, (R8)
-	VMOVUPS Y1, 32(R8)
-	VMOVUPS Y2, 64(R8)
-	VMOVUPS Y3, 96(R8)
-	ADDQ    56(AX), R8
-	VMOVUPS Y4, (R8)
-	VMOVUPS Y5, 32(R8)
-	VMOVUPS Y6, 64(R8)
-	VMOVUPS Y7, 96(R8)
-	ADDQ    56(AX), R8
-	VMOVUPS Y8, (R8)
-	VMOVUPS Y9, 32(R8)
-	VMOVUPS Y10, 64(R8)
-	VMOVUPS Y11, 96(R8)
-	ADDQ    56(AX), R8
-	ADDQ    $0x00000080, CX
-	CMPQ    CX, end+16(FP)
-	JLT     block
-	VZEROUPPER
-	RET
-
-// func sift4AVX2(strip *byte, all *byte, count int)
-TEXT ·sift4AVX2(SB), NOSPLIT, $0-24
-	MOVQ    strip+0(FP), AX
-	MOVQ    16(AX), CX
-	MOVQ    32(AX), DX
-	MOVLQSX (DX), BX
-	LEAQ    (CX)(BX*4), BX
-	MOVLQSX 4(DX), SI
-	LEAQ    (CX)(SI*4), SI
-	MOVLQSX 8(DX), DI
-	LEAQ    (CX)(DI*4), DI
-	MOVLQSX 12(DX), DX
-	LEAQ    (CX)(DX*4), DX
-	MOVQ    40(AX), CX
-	MOVQ    all+8(FP), R9
-	MOVQ    count+16(FP), R10
-	LEAQ    (R9)(R10*8), R10
-	XORQ    R8, R8
-
-step:
-	MOVQ (R9), R11
-	MOVQ R11, (CX)(R8*8)
-	MOVL (R9), R12
-	MOVL (BX)(R12*4), R11
-	ORL  (SI)(R12*4), R11
-	ORL  (DI)(R12*4), R11
-	ORL  (DX)(R12*4), R11
-	ADDL R11, R11
-	NEGL R11
-	ADCQ $0x00, R8
-	ADDQ $0x08, R9
-	CMPQ R9, R10
-	JNE  step
-	MOVQ R8, 48(AX)
-	RET
-
-// func tile4x1AVX2Masked(strip *byte, column int, end int, mask *int32)
-// Requires: AVX, FMA3
-TEXT ·tile4x1AVX2Masked(SB), NOSPLIT, $0-32
-	MOVQ    mask+24(FP), AX
-	MOVQ    strip+0(FP), CX
-	MOVQ    column+8(FP), DX
-	MOVQ    16(CX), BX
-	MOVQ    32(CX), SI
-	MOVLQSX (SI), DI
+	MOVLQSX 4(R10), DI
 	LEAQ    (BX)(DI*4), DI
-	MOVLQSX 4(SI), R8
+	MOVLQSX 8(R10), R8
 	LEAQ    (BX)(R8*4), R8
-	MOVLQSX 8(SI), R9
+	MOVLQSX 12(R10), R9
 	LEAQ    (BX)(R9*4), R9
-	MOVLQSX 12(SI), SI
-	LEAQ    (BX)(SI*4), SI
-	MOVQ    40(CX), BX
-	MOVQ    48(CX), R10
-	LEAQ    (BX)(R10*8), BX
+	MOVLQSX 16(R10), R10
+	LEAQ    (BX)(R10*4), R10
+	MOVQ    all+8(FP), R11
+	XORQ    BX, BX
 
-block:
-	MOVQ       8(CX), R10
+step:
+	MOVQ (R11), R12
+	MOVL R12, R13
+	MOVL (SI)(R13*4), R14
+	ORL  (DI)(R13*4), R14
+	ORL  (R8)(R13*4), R14
+	ORL  (R9)(R13*4), R14
+	ORL  (R10)(R13*4), R14
+	MOVQ R12, (CX)(BX*8)
+	ADDL R14, R14
+	NEGL R14
+	ADCQ $0x00, BX
+	ADDQ $0x08, R11
+	CMPQ R11, DX
+	JNE  step
+	MOVQ 8(SP), SI
+	MOVQ CX, (SI)
+	LEAQ (CX)(BX*8), CX
+	MOVQ CX, 8(SI)
+	ADDQ $0x14, (SP)
+	ADDQ $0x10, 8(SP)
+	DECQ 16(SP)
+	JNZ  strip
+	RET
+
+// func tile5x1AVX2Masked(band *byte, column int, end int, mask *int32)
+// Requires: AVX, FMA3
+TEXT ·tile5x1AVX2Masked(SB), NOSPLIT, $40-32
+	MOVQ mask+24(FP), AX
+	MOVQ band+0(FP), CX
+	MOVQ 32(CX), DX
+	MOVQ DX, (SP)
+	MOVQ 40(CX), DX
+	MOVQ DX, 8(SP)
+	MOVQ 48(CX), DX
+	MOVQ DX, 16(SP)
+	MOVQ (CX), DX
+	MOVQ DX, 24(SP)
+	MOVQ 8(CX), DX
+	MOVQ DX, 32(SP)
+
+strip:
+	MOVQ    16(CX), DX
+	MOVQ    (SP), R9
+	MOVLQSX (R9), BX
+	LEAQ    (DX)(BX*4), BX
+	MOVLQSX 4(R9), SI
+	LEAQ    (DX)(SI*4), SI
+	MOVLQSX 8(R9), DI
+	LEAQ    (DX)(DI*4), DI
+	MOVLQSX 12(R9), R8
+	LEAQ    (DX)(R8*4), R8
+	MOVLQSX 16(R9), R9
+	LEAQ    (DX)(R9*4), R9
+	MOVQ    column+8(FP), DX
+
+tile:
+	MOVQ       32(SP), R10
+	MOVQ       64(CX), R11
 	ADDQ       DX, R10
 	VMOVUPS    (AX), Y0
 	VMASKMOVPS (R10), Y0, Y0
-	ADDQ       64(CX), R10
+	ADDQ       R11, R10
 	VMOVUPS    (AX), Y1
 	VMASKMOVPS (R10), Y1, Y1
-	ADDQ       64(CX), R10
+	ADDQ       R11, R10
 	VMOVUPS    (AX), Y2
 	VMASKMOVPS (R10), Y2, Y2
-	ADDQ       64(CX), R10
+	ADDQ       R11, R10
 	VMOVUPS    (AX), Y3
 	VMASKMOVPS (R10), Y3, Y3
-	ADDQ       64(CX), R10
-	MOVQ       24(CX), R10
-	MOVQ       40(CX), R11
-	ADDQ       DX, R10
-	JMP        test
+	ADDQ       R11, R10
+	VMOVUPS    (AX), Y4
+	VMASKMOVPS (R10), Y4, Y4
+	MOVQ       8(SP), R10
+	MOVQ       (R10), R11
+	MOVQ       8(R10), R10
+	MOVQ       24(CX), R12
+	ADDQ       DX, R12
+	CMPQ       R11, R10
+	JEQ        done
+	PCALIGN    $0x20
 
 step:
-	MOVL         (R11), R12
-	MOVL         4(R11), R13
-	VMOVUPS      (AX), Y5
-	VMASKMOVPS   (R10)(R13*4), Y5, Y5
-	VBROADCASTSS (DI)(R12*4), Y4
-	VFMADD231PS  Y5, Y4, Y0
-	VBROADCASTSS (R8)(R12*4), Y4
-	VFMADD231PS  Y5, Y4, Y1
-	VBROADCASTSS (R9)(R12*4), Y4
-	VFMADD231PS  Y5, Y4, Y2
-	VBROADCASTSS (SI)(R12*4), Y4
-	VFMADD231PS  Y5, Y4, Y3
+	MOVQ         (R11), R14
+	MOVL         R14, R13
+	SHRQ         $0x20, R14
+	LEAQ         (R12)(R14*4), R14
+	VMOVUPS      (AX), Y6
+	VMASKMOVPS   (R14), Y6, Y6
+	VBROADCASTSS (BX)(R13*4), Y5
+	VFMADD231PS  Y6, Y5, Y0
+	VBROADCASTSS (SI)(R13*4), Y5
+	VFMADD231PS  Y6, Y5, Y1
+	VBROADCASTSS (DI)(R13*4), Y5
+	VFMADD231PS  Y6, Y5, Y2
+	VBROADCASTSS (R8)(R13*4), Y5
+	VFMADD231PS  Y6, Y5, Y3
+	VBROADCASTSS (R9)(R13*4), Y5
+	VFMADD231PS  Y6, Y5, Y4
 	ADDQ         $0x08, R11
+	CMPQ         R11, R10
+	JNE          step
 
-test:
-	CMPQ       R11, BX
-	JNE        step
-	MOVQ       (CX), R10
+done:
+	MOVQ       24(SP), R10
+	MOVQ       56(CX), R11
 	ADDQ       DX, R10
-	VMOVUPS    (AX), Y4
-	VMASKMOVPS Y0, Y4, (R10)
-	ADDQ       56(CX), R10
+	VMOVUPS    (AX), Y5
+	VMASKMOVPS Y0, Y5, (R10)
+	ADDQ       R11, R10
 	VMOVUPS    (AX), Y0
 	VMASKMOVPS Y1, Y0, (R10)
-	ADDQ       56(CX), R10
+	ADDQ       R11, R10
 	VMOVUPS    (AX), Y0
 	VMASKMOVPS Y2, Y0, (R10)
-	ADDQ       56(CX), R10
+	ADDQ       R11, R10
 	VMOVUPS    (AX), Y0
 	VMASKMOVPS Y3, Y0, (R10)
-	ADDQ       56(CX), R10
+	ADDQ       R11, R10
+	VMOVUPS    (AX), Y0
+	VMASKMOVPS Y4, Y0, (R10)
 	ADDQ       $0x00000020, DX
 	CMPQ       DX, end+16(FP)
-	JLT        block
+	JLT        tile
+	IMUL3Q     $0x05, 56(CX), DX
+	ADDQ       DX, 24(SP)
+	IMUL3Q     $0x05, 64(CX), DX
+	ADDQ       DX, 32(SP)
+	ADDQ       $0x14, (SP)
+	ADDQ       $0x10, 8(SP)
+	DECQ       16(SP)
+	JNZ        strip
 	VZEROUPPER
 	RET
 
-// func tile4x1AVX2(strip *byte, column int, end int, mask *int32)
+// func tile5x1AVX2(band *byte, column int, end int, mask *int32)
 // Requires: AVX, FMA3
-TEXT ·tile4x1AVX2(SB), NOSPLIT, $0-32
-	MOVQ    strip+0(FP), AX
-	MOVQ    column+8(FP), CX
-	MOVQ    16(AX), DX
-	MOVQ    32(AX), BX
-	MOVLQSX (BX), SI
-	LEAQ    (DX)(SI*4), SI
-	MOVLQSX 4(BX), DI
-	LEAQ    (DX)(DI*4), DI
-	MOVLQSX 8(BX), R8
-	LEAQ    (DX)(R8*4), R8
-	MOVLQSX 12(BX), BX
-	LEAQ    (DX)(BX*4), BX
-	MOVQ    40(AX), DX
-	MOVQ    48(AX), R9
-	LEAQ    (DX)(R9*8), DX
+TEXT ·tile5x1AVX2(SB), NOSPLIT, $40-32
+	MOVQ band+0(FP), AX
+	MOVQ 32(AX), CX
+	MOVQ CX, (SP)
+	MOVQ 40(AX), CX
+	MOVQ CX, 8(SP)
+	MOVQ 48(AX), CX
+	MOVQ CX, 16(SP)
+	MOVQ (AX), CX
+	MOVQ CX, 24(SP)
+	MOVQ 8(AX), CX
+	MOVQ CX, 32(SP)
 
-block:
-	MOVQ    8(AX), R9
+strip:
+	MOVQ    16(AX), CX
+	MOVQ    (SP), R8
+	MOVLQSX (R8), DX
+	LEAQ    (CX)(DX*4), DX
+	MOVLQSX 4(R8), BX
+	LEAQ    (CX)(BX*4), BX
+	MOVLQSX 8(R8), SI
+	LEAQ    (CX)(SI*4), SI
+	MOVLQSX 12(R8), DI
+	LEAQ    (CX)(DI*4), DI
+	MOVLQSX 16(R8), R8
+	LEAQ    (CX)(R8*4), R8
+	MOVQ    column+8(FP), CX
+
+tile:
+	MOVQ    32(SP), R9
+	MOVQ    64(AX), R10
 	ADDQ    CX, R9
 	VMOVUPS (R9), Y0
-	ADDQ    64(AX), R9
+	ADDQ    R10, R9
 	VMOVUPS (R9), Y1
-	ADDQ    64(AX), R9
+	ADDQ    R10, R9
 	VMOVUPS (R9), Y2
-	ADDQ    64(AX), R9
+	ADDQ    R10, R9
 	VMOVUPS (R9), Y3
-	ADDQ    64(AX), R9
-	MOVQ    24(AX), R9
-	MOVQ    40(AX), R10
-	ADDQ    CX, R9
-	JMP     test
+	ADDQ    R10, R9
+	VMOVUPS (R9), Y4
+	MOVQ    8(SP), R9
+	MOVQ    (R9), R10
+	MOVQ    8(R9), R9
+	MOVQ    24(AX), R11
+	ADDQ    CX, R11
+	CMPQ    R10, R9
+	JEQ     done
+	PCALIGN $0x20
 
 step:
-	MOVL         (R10), R11
-	MOVL         4(R10), R12
-	VMOVUPS      (R9)(R12*4), Y5
-	VBROADCASTSS (SI)(R11*4), Y4
-	VFMADD231PS  Y5, Y4, Y0
-	VBROADCASTSS (DI)(R11*4), Y4
-	VFMADD231PS  Y5, Y4, Y1
-	VBROADCASTSS (R8)(R11*4), Y4
-	VFMADD231PS  Y5, Y4, Y2
-	VBROADCASTSS (BX)(R11*4), Y4
-	VFMADD231PS  Y5, Y4, Y3
+	MOVQ         (R10), R13
+	MOVL         R13, R12
+	SHRQ         $0x20, R13
+	LEAQ         (R11)(R13*4), R13
+	VMOVUPS      (R13), Y6
+	VBROADCASTSS (DX)(R12*4), Y5
+	VFMADD231PS  Y6, Y5, Y0
+	VBROADCASTSS (BX)(R12*4), Y5
+	VFMADD231PS  Y6, Y5, Y1
+	VBROADCASTSS (SI)(R12*4), Y5
+	VFMADD231PS  Y6, Y5, Y2
+	VBROADCASTSS (DI)(R12*4), Y5
+	VFMADD231PS  Y6, Y5, Y3
+	VBROADCASTSS (R8)(R12*4), Y5
+	VFMADD231PS  Y6, Y5, Y4
 	ADDQ         $0x08, R10
+	CMPQ         R10, R9
+	JNE          step
 
-test:
-	CMPQ    R10, DX
-	JNE     step
-	MOVQ    (AX), R9
+done:
+	MOVQ    24(SP), R9
+	MOVQ    56(AX), R10
 	ADDQ    CX, R9
 	VMOVUPS Y0, (R9)
-	ADDQ    56(AX), R9
+	ADDQ    R10, R9
 	VMOVUPS Y1, (R9)
-	ADDQ    56(AX), R9
+	ADDQ    R10, R9
 	VMOVUPS Y2, (R9)
-	ADDQ    56(AX), R9
+	ADDQ    R10, R9
 	VMOVUPS Y3, (R9)
-	ADDQ    56(AX), R9
+	ADDQ    R10, R9
+	VMOVUPS Y4, (R9)
 	ADDQ    $0x00000020, CX
 	CMPQ    CX, end+16(FP)
-	JLT     block
+	JLT     tile
+	IMUL3Q  $0x05, 56(AX), CX
+	ADDQ    CX, 24(SP)
+	IMUL3Q  $0x05, 64(AX), CX
+	ADDQ    CX, 32(SP)
+	ADDQ    $0x14, (SP)
+	ADDQ    $0x10, 8(SP)
+	DECQ    16(SP)
+	JNZ     strip
 	VZEROUPPER
 	RET
 
-// func tile4x2AVX2Masked(strip *byte, column int, end int, mask *int32)
+// func tile5x2AVX2Masked(band *byte, column int, end int, mask *int32)
 // Requires: AVX, FMA3
-TEXT ·tile4x2AVX2Masked(SB), NOSPLIT, $0-32
-	MOVQ    mask+24(FP), AX
-	MOVQ    strip+0(FP), CX
-	MOVQ    column+8(FP), DX
-	MOVQ    16(CX), BX
-	MOVQ    32(CX), SI
-	MOVLQSX (SI), DI
-	LEAQ    (BX)(DI*4), DI
-	MOVLQSX 4(SI), R8
-	LEAQ    (BX)(R8*4), R8
-	MOVLQSX 8(SI), R9
-	LEAQ    (BX)(R9*4), R9
-	MOVLQSX 12(SI), SI
-	LEAQ    (BX)(SI*4), SI
-	MOVQ    40(CX), BX
-	MOVQ    48(CX), R10
-	LEAQ    (BX)(R10*8), BX
+TEXT ·tile5x2AVX2Masked(SB), NOSPLIT, $40-32
+	MOVQ mask+24(FP), AX
+	MOVQ band+0(FP), CX
+	MOVQ 32(CX), DX
+	MOVQ DX, (SP)
+	MOVQ 40(CX), DX
+	MOVQ DX, 8(SP)
+	MOVQ 48(CX), DX
+	MOVQ DX, 16(SP)
+	MOVQ (CX), DX
+	MOVQ DX, 24(SP)
+	MOVQ 8(CX), DX
+	MOVQ DX, 32(SP)
 
-block:
-	MOVQ       8(CX), R10
+strip:
+	MOVQ    16(CX), DX
+	MOVQ    (SP), R9
+	MOVLQSX (R9), BX
+	LEAQ    (DX)(BX*4), BX
+	MOVLQSX 4(R9), SI
+	LEAQ    (DX)(SI*4), SI
+	MOVLQSX 8(R9), DI
+	LEAQ    (DX)(DI*4), DI
+	MOVLQSX 12(R9), R8
+	LEAQ    (DX)(R8*4), R8
+	MOVLQSX 16(R9), R9
+	LEAQ    (DX)(R9*4), R9
+	MOVQ    column+8(FP), DX
+
+tile:
+	MOVQ       32(SP), R10
+	MOVQ       64(CX), R11
 	ADDQ       DX, R10
 	VMOVUPS    (R10), Y0
 	VMOVUPS    (AX), Y1
 	VMASKMOVPS 32(R10), Y1, Y1
-	ADDQ       64(CX), R10
+	ADDQ       R11, R10
 	VMOVUPS    (R10), Y2
 	VMOVUPS    (AX), Y3
 	VMASKMOVPS 32(R10), Y3, Y3
-	ADDQ       64(CX), R10
+	ADDQ       R11, R10
 	VMOVUPS    (R10), Y4
 	VMOVUPS    (AX), Y5
 	VMASKMOVPS 32(R10), Y5, Y5
-	ADDQ       64(CX), R10
+	ADDQ       R11, R10
 	VMOVUPS    (R10), Y6
 	VMOVUPS    (AX), Y7
 	VMASKMOVPS 32(R10), Y7, Y7
-	ADDQ       64(CX), R10
-	MOVQ       24(CX), R10
-	MOVQ       40(CX), R11
-	ADDQ       DX, R10
-	JMP        test
+	ADDQ       R11, R10
+	VMOVUPS    (R10), Y8
+	VMOVUPS    (AX), Y9
+	VMASKMOVPS 32(R10), Y9, Y9
+	MOVQ       8(SP), R10
+	MOVQ       (R10), R11
+	MOVQ       8(R10), R10
+	MOVQ       24(CX), R12
+	ADDQ       DX, R12
+	CMPQ       R11, R10
+	JEQ        done
+	PCALIGN    $0x20
 
 step:
-	MOVL         (R11), R12
-	MOVL         4(R11), R13
-	VMOVUPS      (R10)(R13*4), Y9
-	VMOVUPS      (AX), Y10
-	VMASKMOVPS   32(R10)(R13*4), Y10, Y10
-	VBROADCASTSS (DI)(R12*4), Y8
-	VFMADD231PS  Y9, Y8, Y0
-	VFMADD231PS  Y10, Y8, Y1
-	VBROADCASTSS (R8)(R12*4), Y8
-	VFMADD231PS  Y9, Y8, Y2
-	VFMADD231PS  Y10, Y8, Y3
-	VBROADCASTSS (R9)(R12*4), Y8
-	VFMADD231PS  Y9, Y8, Y4
-	VFMADD231PS  Y10, Y8, Y5
-	VBROADCASTSS (SI)(R12*4), Y8
-	VFMADD231PS  Y9, Y8, Y6
-	VFMADD231PS  Y10, Y8, Y7
+	MOVQ         (R11), R14
+	MOVL         R14, R13
+	SHRQ         $0x20, R14
+	LEAQ         (R12)(R14*4), R14
+	VMOVUPS      (R14), Y11
+	VMOVUPS      (AX), Y12
+	VMASKMOVPS   32(R14), Y12, Y12
+	VBROADCASTSS (BX)(R13*4), Y10
+	VFMADD231PS  Y11, Y10, Y0
+	VFMADD231PS  Y12, Y10, Y1
+	VBROADCASTSS (SI)(R13*4), Y10
+	VFMADD231PS  Y11, Y10, Y2
+	VFMADD231PS  Y12, Y10, Y3
+	VBROADCASTSS (DI)(R13*4), Y10
+	VFMADD231PS  Y11, Y10, Y4
+	VFMADD231PS  Y12, Y10, Y5
+	VBROADCASTSS (R8)(R13*4), Y10
+	VFMADD231PS  Y11, Y10, Y6
+	VFMADD231PS  Y12, Y10, Y7
+	VBROADCASTSS (R9)(R13*4), Y10
+	VFMADD231PS  Y11, Y10, Y8
+	VFMADD231PS  Y12, Y10, Y9
 	ADDQ         $0x08, R11
+	CMPQ         R11, R10
+	JNE          step
 
-test:
-	CMPQ       R11, BX
-	JNE        step
-	MOVQ       (CX), R10
+done:
+	MOVQ       24(SP), R10
+	MOVQ       56(CX), R11
 	ADDQ       DX, R10
 	VMOVUPS    Y0, (R10)
 	VMOVUPS    (AX), Y0
 	VMASKMOVPS Y1, Y0, 32(R10)
-	ADDQ       56(CX), R10
+	ADDQ       R11, R10
 	VMOVUPS    Y2, (R10)
 	VMOVUPS    (AX), Y0
 	VMASKMOVPS Y3, Y0, 32(R10)
-	ADDQ       56(CX), R10
+	ADDQ       R11, R10
 	VMOVUPS    Y4, (R10)
 	VMOVUPS    (AX), Y0
 	VMASKMOVPS Y5, Y0, 32(R10)
-	ADDQ       56(CX), R10
+	ADDQ       R11, R10
 	VMOVUPS    Y6, (R10)
 	VMOVUPS    (AX), Y0
 	VMASKMOVPS Y7, Y0, 32(R10)
-	ADDQ       56(CX), R10
+	ADDQ       R11, R10
+	VMOVUPS    Y8, (R10)
+	VMOVUPS    (AX), Y0
+	VMASKMOVPS Y9, Y0, 32(R10)
 	ADDQ       $0x00000040, DX
 	CMPQ       DX, end+16(FP)
-	JLT        block
+	JLT        tile
+	IMUL3Q     $0x05, 56(CX), DX
+	ADDQ       DX, 24(SP)
+	IMUL3Q     $0x05, 64(CX), DX
+	ADDQ       DX, 32(SP)
+	ADDQ       $0x14, (SP)
+	ADDQ       $0x10, 8(SP)
+	DECQ       16(SP)
+	JNZ        strip
 	VZEROUPPER
 	RET
 
-// func tile4x2AVX2(strip *byte, column int, end int, mask *int32)
+// func tile5x2AVX2(band *byte, column int, end int, mask *int32)
 // Requires: AVX, FMA3
-TEXT ·tile4x2AVX2(SB), NOSPLIT, $0-32
-	MOVQ    strip+0(FP), AX
-	MOVQ    column+8(FP), CX
-	MOVQ    16(AX), DX
-	MOVQ    32(AX), BX
-	MOVLQSX (BX), SI
-	LEAQ    (DX)(SI*4), SI
-	MOVLQSX 4(BX), DI
-	LEAQ    (DX)(DI*4), DI
-	MOVLQSX 8(BX), R8
-	LEAQ    (DX)(R8*4), R8
-	MOVLQSX 12(BX), BX
-	LEAQ    (DX)(BX*4), BX
-	MOVQ    40(AX), DX
-	MOVQ    48(AX), R9
-	LEAQ    (DX)(R9*8), DX
+TEXT ·tile5x2AVX2(SB), NOSPLIT, $40-32
+	MOVQ band+0(FP), AX
+	MOVQ 32(AX), CX
+	MOVQ CX, (SP)
+	MOVQ 40(AX), CX
+	MOVQ CX, 8(SP)
+	MOVQ 48(AX), CX
+	MOVQ CX, 16(SP)
+	MOVQ (AX), CX
+	MOVQ CX, 24(SP)
+	MOVQ 8(AX), CX
+	MOVQ CX, 32(SP)
 
-block:
-	MOVQ    8(AX), R9
+strip:
+	MOVQ    16(AX), CX
+	MOVQ    (SP), R8
+	MOVLQSX (R8), DX
+	LEAQ    (CX)(DX*4), DX
+	MOVLQSX 4(R8), BX
+	LEAQ    (CX)(BX*4), BX
+	MOVLQSX 8(R8), SI
+	LEAQ    (CX)(SI*4), SI
+	MOVLQSX 12(R8), DI
+	LEAQ    (CX)(DI*4), DI
+	MOVLQSX 16(R8), R8
+	LEAQ    (CX)(R8*4), R8
+	MOVQ    column+8(FP), CX
+
+tile:
+	MOVQ    32(SP), R9
+	MOVQ    64(AX), R10
 	ADDQ    CX, R9
 	VMOVUPS (R9), Y0
 	VMOVUPS 32(R9), Y1
-	ADDQ    64(AX), R9
+	ADDQ    R10, R9
 	VMOVUPS (R9), Y2
 	VMOVUPS 32(R9), Y3
-	ADDQ    64(AX), R9
+	ADDQ    R10, R9
 	VMOVUPS (R9), Y4
 	VMOVUPS 32(R9), Y5
-	ADDQ    64(AX), R9
+	ADDQ    R10, R9
 	VMOVUPS (R9), Y6
 	VMOVUPS 32(R9), Y7
-	ADDQ    64(AX), R9
-	MOVQ    24(AX), R9
-	MOVQ    40(AX), R10
-	ADDQ    CX, R9
-	JMP     test
+	ADDQ    R10, R9
+	VMOVUPS (R9), Y8
+	VMOVUPS 32(R9), Y9
+	MOVQ    8(SP), R9
+	MOVQ    (R9), R10
+	MOVQ    8(R9), R9
+	MOVQ    24(AX), R11
+	ADDQ    CX, R11
+	CMPQ    R10, R9
+	JEQ     done
+	PCALIGN $0x20
 
 step:
-	MOVL         (R10), R11
-	MOVL         4(R10), R12
-	VMOVUPS      (R9)(R12*4), Y9
-	VMOVUPS      32(R9)(R12*4), Y10
-	VBROADCASTSS (SI)(R11*4), Y8
-	VFMADD231PS  Y9, Y8, Y0
-	VFMADD231PS  Y10, Y8, Y1
-	VBROADCASTSS (DI)(R11*4), Y8
-	VFMADD231PS  Y9, Y8, Y2
-	VFMADD231PS  Y10, Y8, Y3
-	VBROADCASTSS (R8)(R11*4), Y8
-	VFMADD231PS  Y9, Y8, Y4
-	VFMADD231PS  Y10, Y8, Y5
-	VBROADCASTSS (BX)(R11*4), Y8
-	VFMADD231PS  Y9, Y8, Y6
-	VFMADD231PS  Y10, Y8, Y7
+	MOVQ         (R10), R13
+	MOVL         R13, R12
+	SHRQ         $0x20, R13
+	LEAQ         (R11)(R13*4), R13
+	VMOVUPS      (R13), Y11
+	VMOVUPS      32(R13), Y12
+	VBROADCASTSS (DX)(R12*4), Y10
+	VFMADD231PS  Y11, Y10, Y0
+	VFMADD231PS  Y12, Y10, Y1
+	VBROADCASTSS (BX)(R12*4), Y10
+	VFMADD231PS  Y11, Y10, Y2
+	VFMADD231PS  Y12, Y10, Y3
+	VBROADCASTSS (SI)(R12*4), Y10
+	VFMADD231PS  Y11, Y10, Y4
+	VFMADD231PS  Y12, Y10, Y5
+	VBROADCASTSS (DI)(R12*4), Y10
+	VFMADD231PS  Y11, Y10, Y6
+	VFMADD231PS  Y12, Y10, Y7
+	VBROADCASTSS (R8)(R12*4), Y10
+	VFMADD231PS  Y11, Y10, Y8
+	VFMADD231PS  Y12, Y10, Y9
 	ADDQ         $0x08, R10
+	CMPQ         R10, R9
+	JNE          step
 
-test:
-	CMPQ    R10, DX
-	JNE     step
-	MOVQ    (AX), R9
+done:
+	MOVQ    24(SP), R9
+	MOVQ    56(AX), R10
 	ADDQ    CX, R9
 	VMOVUPS Y0, (R9)
 	VMOVUPS Y1, 32(R9)
-	ADDQ    56(AX), R9
+	ADDQ    R10, R9
 	VMOVUPS Y2, (R9)
 	VMOVUPS Y3, 32(R9)
-	ADDQ    56(AX), R9
+	ADDQ    R10, R9
 	VMOVUPS Y4, (R9)
 	VMOVUPS Y5, 32(R9)
-	ADDQ    56(AX), R9
+	ADDQ    R10, R9
 	VMOVUPS Y6, (R9)
 	VMOVUPS Y7, 32(R9)
-	ADDQ    56(AX), R9
+	ADDQ    R10, R9
+	VMOVUPS Y8, (R9)
+	VMOVUPS Y9, 32(R9)
 	ADDQ    $0x00000040, CX
 	CMPQ    CX, end+16(FP)
-	JLT     block
+	JLT     tile
+	IMUL3Q  $0x05, 56(AX), CX
+	ADDQ    CX, 24(SP)
+	IMUL3Q  $0x05, 64(AX), CX
+	ADDQ    CX, 32(SP)
+	ADDQ    $0x14, (SP)
+	ADDQ    $0x10, 8(SP)
+	DECQ    16(SP)
+	JNZ     strip
 	VZEROUPPER
 	RET
 
-// func tile4x3AVX2Masked(strip *byte, column int, end int, mask *int32)
-// Requires: AVX, FMA3
-TEXT ·tile4x3AVX2Masked(SB), NOSPLIT, $0-32
-	MOVQ    mask+24(FP), AX
-	MOVQ    strip+0(FP), CX
-	MOVQ    column+8(FP), DX
-	MOVQ    16(CX), BX
-	MOVQ    32(CX), SI
-	MOVLQSX (SI), DI
-	LEAQ    (BX)(DI*4), DI
-	MOVLQSX 4(SI), R8
-	LEAQ    (BX)(R8*4), R8
-	MOVLQSX 8(SI), R9
-	LEAQ    (BX)(R9*4), R9
-	MOVLQSX 12(SI), SI
+// func sift6AVX2(band *byte, all *byte, room *byte, count int)
+TEXT ·sift6AVX2(SB), NOSPLIT, $24-32
+	MOVQ band+0(FP), AX
+	MOVQ 32(AX), CX
+	MOVQ CX, (SP)
+	MOVQ 40(AX), CX
+	MOVQ CX, 8(SP)
+	MOVQ 48(AX), CX
+	MOVQ CX, 16(SP)
+	MOVQ room+16(FP), CX
+	MOVQ all+8(FP), DX
+	MOVQ count+24(FP), BX
+	LEAQ (DX)(BX*8), DX
+
+strip:
+	MOVQ    16(AX), BX
+	MOVQ    (SP), R11
+	MOVLQSX (R11), SI
 	LEAQ    (BX)(SI*4), SI
-	MOVQ    40(CX), BX
-	MOVQ    48(CX), R10
-	LEAQ    (BX)(R10*8), BX
-
-block:
-	MOVQ       8(CX), R10
-	ADDQ       DX, R10
-	VMOVUPS    (R10), Y0
-	VMOVUPS    32(R10), Y1
-	VMOVUPS    (AX), Y2
-	VMASKMOVPS 64(R10), Y2, Y2
-	ADDQ       64(CX), R10
-	VMOVUPS    (R10), Y3
-	VMOVUPS    32(R10), Y4
-	VMOVUPS    (AX), Y5
-	VMASKMOVPS 64(R10), Y5, Y5
-	ADDQ       64(CX), R10
-	VMOVUPS    (R10), Y6
-	VMOVUPS    32(R10), Y7
-	VMOVUPS    (AX), Y8
-	VMASKMOVPS 64(R10), Y8, Y8
-	ADDQ       64(CX), R10
-	VMOVUPS    (R10), Y9
-	VMOVUPS    32(R10), Y10
-	VMOVUPS    (AX), Y11
-	VMASKMOVPS 64(R10), Y11, Y11
-	ADDQ       64(CX), R10
-	MOVQ       24(CX), R10
-	MOVQ       40(CX), R11
-	ADDQ       DX, R10
-	JMP        test
-
-step:
-	MOVL         (R11), R12
-	MOVL         4(R11), R13
-	VMOVUPS      (R10)(R13*4), Y13
-	VMOVUPS      32(R10)(R13*4), Y14
-	VMOVUPS      (AX), Y15
-	VMASKMOVPS   64(R10)(R13*4), Y15, Y15
-	VBROADCASTSS (DI)(R12*4), Y12
-	VFMADD231PS  Y13, Y12, Y0
-	VFMADD231PS  Y14, Y12, Y1
-	VFMADD231PS  Y15, Y12, Y2
-	VBROADCASTSS (R8)(R12*4), Y12
-	VFMADD231PS  Y13, Y12, Y3
-	VFMADD231PS  Y14, Y12, Y4
-	VFMADD231PS  Y15, Y12, Y5
-	VBROADCASTSS (R9)(R12*4), Y12
-	VFMADD231PS  Y13, Y12, Y6
-	VFMADD231PS  Y14, Y12, Y7
-	VFMADD231PS  Y15, Y12, Y8
-	VBROADCASTSS (SI)(R12*4), Y12
-	VFMADD231PS  Y13, Y12, Y9
-	VFMADD231PS  Y14, Y12, Y10
-	VFMADD231PS  Y15, Y12, Y11
-	ADDQ         $0x08, R11
-
-test:
-	CMPQ       R11, BX
-	JNE        step
-	MOVQ       (CX), R10
-	ADDQ       DX, R10
-	VMOVUPS    Y0, (R10)
-	VMOVUPS    Y1, 32(R10)
-	VMOVUPS    (AX), Y0
-	VMASKMOVPS Y2, Y0, 64(R10)
-	ADDQ       56(CX), R10
-	VMOVUPS    Y3, (R10)
-	VMOVUPS    Y4, 32(R10)
-	VMOVUPS    (AX), Y0
-	VMASKMOVPS Y5, Y0, 64(R10)
-	ADDQ       56(CX), R10
-	VMOVUPS    Y6, (R10)
-	VMOVUPS    Y7, 32(R10)
-	VMOVUPS    (AX), Y0
-	VMASKMOVPS Y8, Y0, 64(R10)
-	ADDQ       56(CX), R10
-	VMOVUPS    Y9, (R10)
-	VMOVUPS    Y10, 32(R10)
-	VMOVUPS    (AX), Y0
-	VMASKMOVPS Y11, Y0, 64(R10)
-	ADDQ       56(CX), R10
-	ADDQ       $0x00000060, DX
-	CMPQ       DX, end+16(FP)
-	JLT        block
-	VZEROUPPER
-	RET
-
-// func tile4x3AVX2(strip *byte, column int, end int, mask *int32)
-// Requires: AVX, FMA3
-TEXT ·tile4x3AVX2(SB), NOSPLIT, $0-32
-	MOVQ    strip+0(FP), AX
-	MOVQ    column+8(FP), CX
-	MOVQ    16(AX), DX
-	MOVQ    32(AX), BX
-	MOVLQSX (BX), SI
-	LEAQ    (DX)(SI*4), SI
-	MOVLQSX 4(BX), DI
-	LEAQ    (DX)(DI*4), DI
-	MOVLQSX 8(BX), R8
-	LEAQ    (DX)(R8*4), R8
-	MOVLQSX 12(BX), BX
-	LEAQ    (DX)(BX*4), BX
-	MOVQ    40(AX), DX
-	MOVQ    48(AX), R9
-	LEAQ    (DX)(R9*8), DX
-
-block:
-	MOVQ    8(AX), R9
-	ADDQ    CX, R9
-	VMOVUPS (R9), Y0
-	VMOVUPS 32(R9), Y1
-	VMOVUPS 64(R9), Y2
-	ADDQ    64(AX), R9
-	VMOVUPS (R9), Y3
-	VMOVUPS 32(R9), Y4
-	VMOVUPS 64(R9), Y5
-	ADDQ    64(AX), R9
-	VMOVUPS (R9), Y6
-	VMOVUPS 32(R9), Y7
-	VMOVUPS 64(R9), Y8
-	ADDQ    64(AX), R9
-	VMOVUPS (R9), Y9
-	VMOVUPS 32(R9), Y10
-	VMOVUPS 64(R9), Y11
-	ADDQ    64(AX), R9
-	MOVQ    24(AX), R9
-	MOVQ    40(AX), R10
-	ADDQ    CX, R9
-	JMP     test
-
-step:
-	MOVL         (R10), R11
-	MOVL         4(R10), R12
-	VMOVUPS      (R9)(R12*4), Y13
-	VMOVUPS      32(R9)(R12*4), Y14
-	VMOVUPS      64(R9)(R12*4), Y15
-	VBROADCASTSS (SI)(R11*4), Y12
-	VFMADD231PS  Y13, Y12, Y0
-	VFMADD231PS  Y14, Y12, Y1
-	VFMADD231PS  Y15, Y12, Y2
-	VBROADCASTSS (DI)(R11*4), Y12
-	VFMADD231PS  Y13, Y12, Y3
-	VFMADD231PS  Y14, Y12, Y4
-	VFMADD231PS  Y15, Y12, Y5
-	VBROADCASTSS (R8)(R11*4), Y12
-	VFMADD231PS  Y13, Y12, Y6
-	VFMADD231PS  Y14, Y12, Y7
-	VFMADD231PS  Y15, Y12, Y8
-	VBROADCASTSS (BX)(R11*4), Y12
-	VFMADD231PS  Y13, Y12, Y9
-	VFMADD231PS  Y14, Y12, Y10
-	VFMADD231PS  Y15, Y12, Y11
-	ADDQ         $0x08, R10
-
-test:
-	CMPQ    R10, DX
-	JNE     step
-	MOVQ    (AX), R9
-	ADDQ    CX, R9
-	VMOVUPS Y0, (R9)
-	VMOVUPS Y1, 32(R9)
-	VMOVUPS Y2, 64(R9)
-	ADDQ    56(AX), R9
-	VMOVUPS Y3, (R9)
-	VMOVUPS Y4, 32(R9)
-	VMOVUPS Y5, 64(R9)
-	ADDQ    56(AX), R9
-	VMOVUPS Y6, (R9)
-	VMOVUPS Y7, 32(R9)
-	VMOVUPS Y8, 64(R9)
-	ADDQ    56(AX), R9
-	VMOVUPS Y9, (R9)
-	VMOVUPS Y10, 32(R9)
-	VMOVUPS Y11, 64(R9)
-	ADDQ    56(AX), R9
-	ADDQ    $0x00000060, CX
-	CMPQ    CX, end+16(FP)
-	JLT     block
-	VZEROUPPER
-	RET
-
-// func sift5AVX2(strip *byte, all *byte, count int)
-TEXT ·sift5AVX2(SB), NOSPLIT, $0-24
-	MOVQ    strip+0(FP), AX
-	MOVQ    16(AX), CX
-	MOVQ    32(AX), DX
-	MOVLQSX (DX), BX
-	LEAQ    (CX)(BX*4), BX
-	MOVLQSX 4(DX), SI
-	LEAQ    (CX)(SI*4), SI
-	MOVLQSX 8(DX), DI
-	LEAQ    (CX)(DI*4), DI
-	MOVLQSX 12(DX), R8
-	LEAQ    (CX)(R8*4), R8
-	MOVLQSX 16(DX), DX
-	LEAQ    (CX)(DX*4), DX
-	MOVQ    40(AX), CX
-	MOVQ    all+8(FP), R10
-	MOVQ    count+16(FP), R11
-	LEAQ    (R10)(R11*8), R11
-	XORQ    R9, R9
-
-step:
-	MOVQ (R10), R12
-	MOVQ R12, (CX)(R9*8)
-	MOVL (R10), R13
-	MOVL (BX)(R13*4), R12
-	ORL  (SI)(R13*4), R12
-	ORL  (DI)(R13*4), R12
-	ORL  (R8)(R13*4), R12
-	ORL  (DX)(R13*4), R12
-	ADDL R12, R12
-	NEGL R12
-	ADCQ $0x00, R9
-	ADDQ $0x08, R10
-	CMPQ R10, R11
-	JNE  step
-	MOVQ R9, 48(AX)
-	RET
-
-// func tile5x1AVX2Masked(strip *byte, column int, end int, mask *int32)
-// Requires: AVX, FMA3
-TEXT ·tile5x1AVX2Masked(SB), NOSPLIT, $0-32
-	MOVQ    mask+24(FP), AX
-	MOVQ    strip+0(FP), CX
-	MOVQ    column+8(FP), DX
-	MOVQ    16(CX), BX
-	MOVQ    32(CX), SI
-	MOVLQSX (SI), DI
+	MOVLQSX 4(R11), DI
 	LEAQ    (BX)(DI*4), DI
-	MOVLQSX 4(SI), R8
+	MOVLQSX 8(R11), R8
 	LEAQ    (BX)(R8*4), R8
-	MOVLQSX 8(SI), R9
+	MOVLQSX 12(R11), R9
 	LEAQ    (BX)(R9*4), R9
-	MOVLQSX 12(SI), R10
+	MOVLQSX 16(R11), R10
 	LEAQ    (BX)(R10*4), R10
-	MOVLQSX 16(SI), SI
-	LEAQ    (BX)(SI*4), SI
-	MOVQ    40(CX), BX
-	MOVQ    48(CX), R11
-	LEAQ    (BX)(R11*8), BX
+	MOVLQSX 20(R11), R11
+	LEAQ    (BX)(R11*4), R11
+	MOVQ    all+8(FP), R12
+	XORQ    BX, BX
 
-block:
-	MOVQ       8(CX), R11
+step:
+	MOVQ (R12), R13
+	MOVL R13, R14
+	MOVL (SI)(R14*4), R15
+	ORL  (DI)(R14*4), R15
+	ORL  (R8)(R14*4), R15
+	ORL  (R9)(R14*4), R15
+	ORL  (R10)(R14*4), R15
+	ORL  (R11)(R14*4), R15
+	MOVQ R13, (CX)(BX*8)
+	ADDL R15, R15
+	NEGL R15
+	ADCQ $0x00, BX
+	ADDQ $0x08, R12
+	CMPQ R12, DX
+	JNE  step
+	MOVQ 8(SP), SI
+	MOVQ CX, (SI)
+	LEAQ (CX)(BX*8), CX
+	MOVQ CX, 8(SI)
+	ADDQ $0x18, (SP)
+	ADDQ $0x10, 8(SP)
+	DECQ 16(SP)
+	JNZ  strip
+	RET
+
+// func tile6x1AVX2Masked(band *byte, column int, end int, mask *int32)
+// Requires: AVX, FMA3
+TEXT ·tile6x1AVX2Masked(SB), NOSPLIT, $40-32
+	MOVQ mask+24(FP), AX
+	MOVQ band+0(FP), CX
+	MOVQ 32(CX), DX
+	MOVQ DX, (SP)
+	MOVQ 40(CX), DX
+	MOVQ DX, 8(SP)
+	MOVQ 48(CX), DX
+	MOVQ DX, 16(SP)
+	MOVQ (CX), DX
+	MOVQ DX, 24(SP)
+	MOVQ 8(CX), DX
+	MOVQ DX, 32(SP)
+
+strip:
+	MOVQ    16(CX), DX
+	MOVQ    (SP), R10
+	MOVLQSX (R10), BX
+	LEAQ    (DX)(BX*4), BX
+	MOVLQSX 4(R10), SI
+	LEAQ    (DX)(SI*4), SI
+	MOVLQSX 8(R10), DI
+	LEAQ    (DX)(DI*4), DI
+	MOVLQSX 12(R10), R8
+	LEAQ    (DX)(R8*4), R8
+	MOVLQSX 16(R10), R9
+	LEAQ    (DX)(R9*4), R9
+	MOVLQSX 20(R10), R10
+	LEAQ    (DX)(R10*4), R10
+	MOVQ    column+8(FP), DX
+
+tile:
+	MOVQ       32(SP), R11
+	MOVQ       64(CX), R12
 	ADDQ       DX, R11
 	VMOVUPS    (AX), Y0
 	VMASKMOVPS (R11), Y0, Y0
-	ADDQ       64(CX), R11
+	ADDQ       R12, R11
 	VMOVUPS    (AX), Y1
 	VMASKMOVPS (R11), Y1, Y1
-	ADDQ       64(CX), R11
+	ADDQ       R12, R11
 	VMOVUPS    (AX), Y2
 	VMASKMOVPS (R11), Y2, Y2
-	ADDQ       64(CX), R11
+	ADDQ       R12, R11
 	VMOVUPS    (AX), Y3
 	VMASKMOVPS (R11), Y3, Y3
-	ADDQ       64(CX), R11
+	ADDQ       R12, R11
 	VMOVUPS    (AX), Y4
 	VMASKMOVPS (R11), Y4, Y4
-	ADDQ       64(CX), R11
-	MOVQ       24(CX), R11
-	MOVQ       40(CX), R12
-	ADDQ       DX, R11
-	JMP        test
+	ADDQ       R12, R11
+	VMOVUPS    (AX), Y5
+	VMASKMOVPS (R11), Y5, Y5
+	MOVQ       8(SP), R11
+	MOVQ       (R11), R12
+	MOVQ       8(R11), R11
+	MOVQ       24(CX), R13
+	ADDQ       DX, R13
+	CMPQ       R12, R11
+	JEQ        done
+	PCALIGN    $0x20
 
 step:
-	MOVL         (R12), R13
-	MOVL         4(R12), R14
-	VMOVUPS      (AX), Y6
-	VMASKMOVPS   (R11)(R14*4), Y6, Y6
-	VBROADCASTSS (DI)(R13*4), Y5
-	VFMADD231PS  Y6, Y5, Y0
-	VBROADCASTSS (R8)(R13*4), Y5
-	VFMADD231PS  Y6, Y5, Y1
-	VBROADCASTSS (R9)(R13*4), Y5
-	VFMADD231PS  Y6, Y5, Y2
-	VBROADCASTSS (R10)(R13*4), Y5
-	VFMADD231PS  Y6, Y5, Y3
-	VBROADCASTSS (SI)(R13*4), Y5
-	VFMADD231PS  Y6, Y5, Y4
+	MOVQ         (R12), R15
+	MOVL         R15, R14
+	SHRQ         $0x20, R15
+	LEAQ         (R13)(R15*4), R15
+	VMOVUPS      (AX), Y7
+	VMASKMOVPS   (R15), Y7, Y7
+	VBROADCASTSS (BX)(R14*4), Y6
+	VFMADD231PS  Y7, Y6, Y0
+	VBROADCASTSS (SI)(R14*4), Y6
+	VFMADD231PS  Y7, Y6, Y1
+	VBROADCASTSS (DI)(R14*4), Y6
+	VFMADD231PS  Y7, Y6, Y2
+	VBROADCASTSS (R8)(R14*4), Y6
+	VFMADD231PS  Y7, Y6, Y3
+	VBROADCASTSS (R9)(R14*4), Y6
+	VFMADD231PS  Y7, Y6, Y4
+	VBROADCASTSS (R10)(R14*4), Y6
+	VFMADD231PS  Y7, Y6, Y5
 	ADDQ         $0x08, R12
+	CMPQ         R12, R11
+	JNE          step
 
-test:
-	CMPQ       R12, BX
-	JNE        step
-	MOVQ       (CX), R11
+done:
+	MOVQ       24(SP), R11
+	MOVQ       56(CX), R12
 	ADDQ       DX, R11
-	VMOVUPS    (AX), Y5
-	VMASKMOVPS Y0, Y5, (R11)
-	ADDQ       56(CX), R11
+	VMOVUPS    (AX), Y6
+	VMASKMOVPS Y0, Y6, (R11)
+	ADDQ       R12, R11
 	VMOVUPS    (AX), Y0
 	VMASKMOVPS Y1, Y0, (R11)
-	ADDQ       56(CX), R11
+	ADDQ       R12, R11
 	VMOVUPS    (AX), Y0
 	VMASKMOVPS Y2, Y0, (R11)
-	ADDQ       56(CX), R11
+	ADDQ       R12, R11
 	VMOVUPS    (AX), Y0
 	VMASKMOVPS Y3, Y0, (R11)
-	ADDQ       56(CX), R11
+	ADDQ       R12, R11
 	VMOVUPS    (AX), Y0
 	VMASKMOVPS Y4, Y0, (R11)
-	ADDQ       56(CX), R11
+	ADDQ       R12, R11
+	VMOVUPS    (AX), Y0
+	VMASKMOVPS Y5, Y0, (R11)
 	ADDQ       $0x00000020, DX
 	CMPQ       DX, end+16(FP)
-	JLT        block
+	JLT        tile
+	IMUL3Q     $0x06, 56(CX), DX
+	ADDQ       DX, 24(SP)
+	IMUL3Q     $0x06, 64(CX), DX
+	ADDQ       DX, 32(SP)
+	ADDQ       $0x18, (SP)
+	ADDQ       $0x10, 8(SP)
+	DECQ       16(SP)
+	JNZ        strip
 	VZEROUPPER
 	RET
 
-// func tile5x1AVX2(strip *byte, column int, end int, mask *int32)
+// func tile6x1AVX2(band *byte, column int, end int, mask *int32)
 // Requires: AVX, FMA3
-TEXT ·tile5x1AVX2(SB), NOSPLIT, $0-32
-	MOVQ    strip+0(FP), AX
-	MOVQ    column+8(FP), CX
-	MOVQ    16(AX), DX
-	MOVQ    32(AX), BX
-	MOVLQSX (BX), SI
-	LEAQ    (DX)(SI*4), SI
-	MOVLQSX 4(BX), DI
-	LEAQ    (DX)(DI*4), DI
-	MOVLQSX 8(BX), R8
-	LEAQ    (DX)(R8*4), R8
-	MOVLQSX 12(BX), R9
-	LEAQ    (DX)(R9*4), R9
-	MOVLQSX 16(BX), BX
-	LEAQ    (DX)(BX*4), BX
-	MOVQ    40(AX), DX
-	MOVQ    48(AX), R10
-	LEAQ    (DX)(R10*8), DX
+TEXT ·tile6x1AVX2(SB), NOSPLIT, $40-32
+	MOVQ band+0(FP), AX
+	MOVQ 32(AX), CX
+	MOVQ CX, (SP)
+	MOVQ 40(AX), CX
+	MOVQ CX, 8(SP)
+	MOVQ 48(AX), CX
+	MOVQ CX, 16(SP)
+	MOVQ (AX), CX
+	MOVQ CX, 24(SP)
+	MOVQ 8(AX), CX
+	MOVQ CX, 32(SP)
 
-block:
-	MOVQ    8(AX), R10
+strip:
+	MOVQ    16(AX), CX
+	MOVQ    (SP), R9
+	MOVLQSX (R9), DX
+	LEAQ    (CX)(DX*4), DX
+	MOVLQSX 4(R9), BX
+	LEAQ    (CX)(BX*4), BX
+	MOVLQSX 8(R9), SI
+	LEAQ    (CX)(SI*4), SI
+	MOVLQSX 12(R9), DI
+	LEAQ    (CX)(DI*4), DI
+	MOVLQSX 16(R9), R8
+	LEAQ    (CX)(R8*4), R8
+	MOVLQSX 20(R9), R9
+	LEAQ    (CX)(R9*4), R9
+	MOVQ    column+8(FP), CX
+
+tile:
+	MOVQ    32(SP), R10
+	MOVQ    64(AX), R11
 	ADDQ    CX, R10
 	VMOVUPS (R10), Y0
-	ADDQ    64(AX), R10
+	ADDQ    R11, R10
 	VMOVUPS (R10), Y1
-	ADDQ    64(AX), R10
+	ADDQ    R11, R10
 	VMOVUPS (R10), Y2
-	ADDQ    64(AX), R10
+	ADDQ    R11, R10
 	VMOVUPS (R10), Y3
-	ADDQ    64(AX), R10
+	ADDQ    R11, R10
 	VMOVUPS (R10), Y4
-	ADDQ    64(AX), R10
-	MOVQ    24(AX), R10
-	MOVQ    40(AX), R11
-	ADDQ    CX, R10
-	JMP     test
+	ADDQ    R11, R10
+	VMOVUPS (R10), Y5
+	MOVQ    8(SP), R10
+	MOVQ    (R10), R11
+	MOVQ    8(R10), R10
+	MOVQ    24(AX), R12
+	ADDQ    CX, R12
+	CMPQ    R11, R10
+	JEQ     done
+	PCALIGN $0x20
 
 step:
-	MOVL         (R11), R12
-	MOVL         4(R11), R13
-	VMOVUPS      (R10)(R13*4), Y6
-	VBROADCASTSS (SI)(R12*4), Y5
-	VFMADD231PS  Y6, Y5, Y0
-	VBROADCASTSS (DI)(R12*4), Y5
-	VFMADD231PS  Y6, Y5, Y1
-	VBROADCASTSS (R8)(R12*4), Y5
-	VFMADD231PS  Y6, Y5, Y2
-	VBROADCASTSS (R9)(R12*4), Y5
-	VFMADD231PS  Y6, Y5, Y3
-	VBROADCASTSS (BX)(R12*4), Y5
-	VFMADD231PS  Y6, Y5, Y4
+	MOVQ         (R11), R14
+	MOVL         R14, R13
+	SHRQ         $0x20, R14
+	LEAQ         (R12)(R14*4), R14
+	VMOVUPS      (R14), Y7
+	VBROADCASTSS (DX)(R13*4), Y6
+	VFMADD231PS  Y7, Y6, Y0
+	VBROADCASTSS (BX)(R13*4), Y6
+	VFMADD231PS  Y7, Y6, Y1
+	VBROADCASTSS (SI)(R13*4), Y6
+	VFMADD231PS  Y7, Y6, Y2
+	VBROADCASTSS (DI)(R13*4), Y6
+	VFMADD231PS  Y7, Y6, Y3
+	VBROADCASTSS (R8)(R13*4), Y6
+	VFMADD231PS  Y7, Y6, Y4
+	VBROADCASTSS (R9)(R13*4), Y6
+	VFMADD231PS  Y7, Y6, Y5
 	ADDQ         $0x08, R11
+	CMPQ         R11, R10
+	JNE          step
 
-test:
-	CMPQ    R11, DX
-	JNE     step
-	MOVQ    (AX), R10
+done:
+	MOVQ    24(SP), R10
+	MOVQ    56(AX), R11
 	ADDQ    CX, R10
 	VMOVUPS Y0, (R10)
-	ADDQ    56(AX), R10
+	ADDQ    R11, R10
 	VMOVUPS Y1, (R10)
-	ADDQ    56(AX), R10
+	ADDQ    R11, R10
 	VMOVUPS Y2, (R10)
-	ADDQ    56(AX), R10
+	ADDQ    R11, R10
 	VMOVUPS Y3, (R10)
-	ADDQ    56(AX), R10
+	ADDQ    R11, R10
 	VMOVUPS Y4, (R10)
-	ADDQ    56(AX), R10
+	ADDQ    R11, R10
+	VMOVUPS Y5, (R10)
 	ADDQ    $0x00000020, CX
 	CMPQ    CX, end+16(FP)
-	JLT     block
+	JLT     tile
+	IMUL3Q  $0x06, 56(AX), CX
+	ADDQ    CX, 24(SP)
+	IMUL3Q  $0x06, 64(AX), CX
+	ADDQ    CX, 32(SP)
+	ADDQ    $0x18, (SP)
+	ADDQ    $0x10, 8(SP)
+	DECQ    16(SP)
+	JNZ     strip
 	VZEROUPPER
 	RET
 
-// func tile5x2AVX2Masked(strip *byte, column int, end int, mask *int32)
+// func tile6x2AVX2Masked(band *byte, column int, end int, mask *int32)
 // Requires: AVX, FMA3
-TEXT ·tile5x2AVX2Masked(SB), NOSPLIT, $0-32
-	MOVQ    mask+24(FP), AX
-	MOVQ    strip+0(FP), CX
-	MOVQ    column+8(FP), DX
-	MOVQ    16(CX), BX
-	MOVQ    32(CX), SI
-	MOVLQSX (SI), DI
-	LEAQ    (BX)(DI*4), DI
-	MOVLQSX 4(SI), R8
-	LEAQ    (BX)(R8*4), R8
-	MOVLQSX 8(SI), R9
-	LEAQ    (BX)(R9*4), R9
-	MOVLQSX 12(SI), R10
-	LEAQ    (BX)(R10*4), R10
-	MOVLQSX 16(SI), SI
-	LEAQ    (BX)(SI*4), SI
-	MOVQ    40(CX), BX
-	MOVQ    48(CX), R11
-	LEAQ    (BX)(R11*8), BX
+TEXT ·tile6x2AVX2Masked(SB), NOSPLIT, $40-32
+	MOVQ mask+24(FP), AX
+	MOVQ band+0(FP), CX
+	MOVQ 32(CX), DX
+	MOVQ DX, (SP)
+	MOVQ 40(CX), DX
+	MOVQ DX, 8(SP)
+	MOVQ 48(CX), DX
+	MOVQ DX, 16(SP)
+	MOVQ (CX), DX
+	MOVQ DX, 24(SP)
+	MOVQ 8(CX), DX
+	MOVQ DX, 32(SP)
 
-block:
-	MOVQ       8(CX), R11
+strip:
+	MOVQ    16(CX), DX
+	MOVQ    (SP), R10
+	MOVLQSX (R10), BX
+	LEAQ    (DX)(BX*4), BX
+	MOVLQSX 4(R10), SI
+	LEAQ    (DX)(SI*4), SI
+	MOVLQSX 8(R10), DI
+	LEAQ    (DX)(DI*4), DI
+	MOVLQSX 12(R10), R8
+	LEAQ    (DX)(R8*4), R8
+	MOVLQSX 16(R10), R9
+	LEAQ    (DX)(R9*4), R9
+	MOVLQSX 20(R10), R10
+	LEAQ    (DX)(R10*4), R10
+	MOVQ    column+8(FP), DX
+
+tile:
+	MOVQ       32(SP), R11
+	MOVQ       64(CX), R12
 	ADDQ       DX, R11
 	VMOVUPS    (R11), Y0
 	VMOVUPS    (AX), Y1
 	VMASKMOVPS 32(R11), Y1, Y1
-	ADDQ       64(CX), R11
+	ADDQ       R12, R11
 	VMOVUPS    (R11), Y2
 	VMOVUPS    (AX), Y3
 	VMASKMOVPS 32(R11), Y3, Y3
-	ADDQ       64(CX), R11
+	ADDQ       R12, R11
 	VMOVUPS    (R11), Y4
 	VMOVUPS    (AX), Y5
 	VMASKMOVPS 32(R11), Y5, Y5
-	ADDQ       64(CX), R11
+	ADDQ       R12, R11
 	VMOVUPS    (R11), Y6
 	VMOVUPS    (AX), Y7
 	VMASKMOVPS 32(R11), Y7, Y7
-	ADDQ       64(CX), R11
+	ADDQ       R12, R11
 	VMOVUPS    (R11), Y8
 	VMOVUPS    (AX), Y9
 	VMASKMOVPS 32(R11), Y9, Y9
-	ADDQ       64(CX), R11
-	MOVQ       24(CX), R11
-	MOVQ       40(CX), R12
-	ADDQ       DX, R11
-	JMP        test
+	ADDQ       R12, R11
+	VMOVUPS    (R11), Y10
+	VMOVUPS    (AX), Y11
+	VMASKMOVPS 32(R11), Y11, Y11
+	MOVQ       8(SP), R11
+	MOVQ       (R11), R12
+	MOVQ       8(R11), R11
+	MOVQ       24(CX), R13
+	ADDQ       DX, R13
+	CMPQ       R12, R11
+	JEQ        done
+	PCALIGN    $0x20
 
 step:
-	MOVL         (R12), R13
-	MOVL         4(R12), R14
-	VMOVUPS      (R11)(R14*4), Y11
-	VMOVUPS      (AX), Y12
-	VMASKMOVPS   32(R11)(R14*4), Y12, Y12
-	VBROADCASTSS (DI)(R13*4), Y10
-	VFMADD231PS  Y11, Y10, Y0
-	VFMADD231PS  Y12, Y10, Y1
-	VBROADCASTSS (R8)(R13*4), Y10
-	VFMADD231PS  Y11, Y10, Y2
-	VFMADD231PS  Y12, Y10, Y3
-	VBROADCASTSS (R9)(R13*4), Y10
-	VFMADD231PS  Y11, Y10, Y4
-	VFMADD231PS  Y12, Y10, Y5
-	VBROADCASTSS (R10)(R13*4), Y10
-	VFMADD231PS  Y11, Y10, Y6
-	VFMADD231PS  Y12, Y10, Y7
-	VBROADCASTSS (SI)(R13*4), Y10
-	VFMADD231PS  Y11, Y10, Y8
-	VFMADD231PS  Y12, Y10, Y9
+	MOVQ         (R12), R15
+	MOVL         R15, R14
+	SHRQ         $0x20, R15
+	LEAQ         (R13)(R15*4), R15
+	VMOVUPS      (R15), Y13
+	VMOVUPS      (AX), Y14
+	VMASKMOVPS   32(R15), Y14, Y14
+	VBROADCASTSS (BX)(R14*4), Y12
+	VFMADD231PS  Y13, Y12, Y0
+	VFMADD231PS  Y14, Y12, Y1
+	VBROADCASTSS (SI)(R14*4), Y12
+	VFMADD231PS  Y13, Y12, Y2
+	VFMADD231PS  Y14, Y12, Y3
+	VBROADCASTSS (DI)(R14*4), Y12
+	VFMADD231PS  Y13, Y12, Y4
+	VFMADD231PS  Y14, Y12, Y5
+	VBROADCASTSS (R8)(R14*4), Y12
+	VFMADD231PS  Y13, Y12, Y6
+	VFMADD231PS  Y14, Y12, Y7
+	VBROADCASTSS (R9)(R14*4), Y12
+	VFMADD231PS  Y13, Y12, Y8
+	VFMADD231PS  Y14, Y12, Y9
+	VBROADCASTSS (R10)(R14*4), Y12
+	VFMADD231PS  Y13, Y12, Y10
+	VFMADD231PS  Y14, Y12, Y11
 	ADDQ         $0x08, R12
+	CMPQ         R12, R11
+	JNE          step
 
-test:
-	CMPQ       R12, BX
-	JNE        step
-	MOVQ       (CX), R11
+done:
+	MOVQ       24(SP), R11
+	MOVQ       56(CX), R12
 	ADDQ       DX, R11
 	VMOVUPS    Y0, (R11)
 	VMOVUPS    (AX), Y0
 	VMASKMOVPS Y1, Y0, 32(R11)
-	ADDQ       56(CX), R11
+	ADDQ       R12, R11
 	VMOVUPS    Y2, (R11)
 	VMOVUPS    (AX), Y0
 	VMASKMOVPS Y3, Y0, 32(R11)
-	ADDQ       56(CX), R11
+	ADDQ       R12, R11
 	VMOVUPS    Y4, (R11)
 	VMOVUPS    (AX), Y0
 	VMASKMOVPS Y5, Y0, 32(R11)
-	ADDQ       56(CX), R11
+	ADDQ       R12, R11
 	VMOVUPS    Y6, (R11)
 	VMOVUPS    (AX), Y0
 	VMASKMOVPS Y7, Y0, 32(R11)
-	ADDQ       56(CX), R11
+	ADDQ       R12, R11
 	VMOVUPS    Y8, (R11)
 	VMOVUPS    (AX), Y0
 	VMASKMOVPS Y9, Y0, 32(R11)
-	ADDQ       56(CX), R11
+	ADDQ       R12, R11
+	VMOVUPS    Y10, (R11)
+	VMOVUPS    (AX), Y0
+	VMASKMOVPS Y11, Y0, 32(R11)
 	ADDQ       $0x00000040, DX
 	CMPQ       DX, end+16(FP)
-	JLT        block
+	JLT        tile
+	IMUL3Q     $0x06, 56(CX), DX
+	ADDQ       DX, 24(SP)
+	IMUL3Q     $0x06, 64(CX), DX
+	ADDQ       DX, 32(SP)
+	ADDQ       $0x18, (SP)
+	ADDQ       $0x10, 8(SP)
+	DECQ       16(SP)
+	JNZ        strip
 	VZEROUPPER
 	RET
 
-// func tile5x2AVX2(strip *byte, column int, end int, mask *int32)
+// func tile6x2AVX2(band *byte, column int, end int, mask *int32)
 // Requires: AVX, FMA3
-TEXT ·tile5x2AVX2(SB), NOSPLIT, $0-32
-	MOVQ    strip+0(FP), AX
-	MOVQ    column+8(FP), CX
-	MOVQ    16(AX), DX
-	MOVQ    32(AX), BX
-	MOVLQSX (BX), SI
-	LEAQ    (DX)(SI*4), SI
-	MOVLQSX 4(BX), DI
-	LEAQ    (DX)(DI*4), DI
-	MOVLQSX 8(BX), R8
-	LEAQ    (DX)(R8*4), R8
-	MOVLQSX 12(BX), R9
-	LEAQ    (DX)(R9*4), R9
-	MOVLQSX 16(BX), BX
-	LEAQ    (DX)(BX*4), BX
-	MOVQ    40(AX), DX
-	MOVQ    48(AX), R10
-	LEAQ    (DX)(R10*8), DX
+TEXT ·tile6x2AVX2(SB), NOSPLIT, $40-32
+	MOVQ band+0(FP), AX
+	MOVQ 32(AX), CX
+	MOVQ CX, (SP)
+	MOVQ 40(AX), CX
+	MOVQ CX, 8(SP)
+	MOVQ 48(AX), CX
+	MOVQ CX, 16(SP)
+	MOVQ (AX), CX
+	MOVQ CX, 24(SP)
+	MOVQ 8(AX), CX
+	MOVQ CX, 32(SP)
 
-block:
-	MOVQ    8(AX), R10
+strip:
+	MOVQ    16(AX), CX
+	MOVQ    (SP), R9
+	MOVLQSX (R9), DX
+	LEAQ    (CX)(DX*4), DX
+	MOVLQSX 4(R9), BX
+	LEAQ    (CX)(BX*4), BX
+	MOVLQSX 8(R9), SI
+	LEAQ    (CX)(SI*4), SI
+	MOVLQSX 12(R9), DI
+	LEAQ    (CX)(DI*4), DI
+	MOVLQSX 16(R9), R8
+	LEAQ    (CX)(R8*4), R8
+	MOVLQSX 20(R9), R9
+	LEAQ    (CX)(R9*4), R9
+	MOVQ    column+8(FP), CX
+
+tile:
+	MOVQ    32(SP), R10
+	MOVQ    64(AX), R11
 	ADDQ    CX, R10
 	VMOVUPS (R10), Y0
 	VMOVUPS 32(R10), Y1
-	ADDQ    64(AX), R10
+	ADDQ    R11, R10
 	VMOVUPS (R10), Y2
 	VMOVUPS 32(R10), Y3
-	ADDQ    64(AX), R10
+	ADDQ    R11, R10
 	VMOVUPS (R10), Y4
 	VMOVUPS 32(R10), Y5
-	ADDQ    64(AX), R10
+	ADDQ    R11, R10
 	VMOVUPS (R10), Y6
 	VMOVUPS 32(R10), Y7
-	ADDQ    64(AX), R10
+	ADDQ    R11, R10
 	VMOVUPS (R10), Y8
 	VMOVUPS 32(R10), Y9
-	ADDQ    64(AX), R10
-	MOVQ    24(AX), R10
-	MOVQ    40(AX), R11
-	ADDQ    CX, R10
-	JMP     test
+	ADDQ    R11, R10
+	VMOVUPS (R10), Y10
+	VMOVUPS 32(R10), Y11
+	MOVQ    8(SP), R10
+	MOVQ    (R10), R11
+	MOVQ    8(R10), R10
+	MOVQ    24(AX), R12
+	ADDQ    CX, R12
+	CMPQ    R11, R10
+	JEQ     done
+	PCALIGN $0x20
 
 step:
-	MOVL         (R11), R12
-	MOVL         4(R11), R13
-	VMOVUPS      (R10)(R13*4), Y11
-	VMOVUPS      32(R10)(R13*4), Y12
-	VBROADCASTSS (SI)(R12*4), Y10
-	VFMADD231PS  Y11, Y10, Y0
-	VFMADD231PS  Y12, Y10, Y1
-	VBROADCASTSS (DI)(R12*4), Y10
-	VFMADD231PS  Y11, Y10, Y2
-	VFMADD231PS  Y12, Y10, Y3
-	VBROADCASTSS (R8)(R12*4), Y10
-	VFMADD231PS  Y11, Y10, Y4
-	VFMADD231PS  Y12, Y10, Y5
-	VBROADCASTSS (R9)(R12*4), Y10
-	VFMADD231PS  Y11, Y10, Y6
-	VFMADD231PS  Y12, Y10, Y7
-	VBROADCASTSS (BX)(R12*4), Y10
-	VFMADD231PS  Y11, Y10, Y8
-	VFMADD231PS  Y12, Y10, Y9
+	MOVQ         (R11), R14
+	MOVL         R14, R13
+	SHRQ         $0x20, R14
+	LEAQ         (R12)(R14*4), R14
+	VMOVUPS      (R14), Y13
+	VMOVUPS      32(R14), Y14
+	VBROADCASTSS (DX)(R13*4), Y12
+	VFMADD231PS  Y13, Y12, Y0
+	VFMADD231PS  Y14, Y12, Y1
+	VBROADCASTSS (BX)(R13*4), Y12
+	VFMADD231PS  Y13, Y12, Y2
+	VFMADD231PS  Y14, Y12, Y3
+	VBROADCASTSS (SI)(R13*4), Y12
+	VFMADD231PS  Y13, Y12, Y4
+	VFMADD231PS  Y14, Y12, Y5
+	VBROADCASTSS (DI)(R13*4), Y12
+	VFMADD231PS  Y13, Y12, Y6
+	VFMADD231PS  Y14, Y12, Y7
+	VBROADCASTSS (R8)(R13*4), Y12
+	VFMADD231PS  Y13, Y12, Y8
+	VFMADD231PS  Y14, Y12, Y9
+	VBROADCASTSS (R9)(R13*4), Y12
+	VFMADD231PS  Y13, Y12, Y10
+	VFMADD231PS  Y14, Y12, Y11
 	ADDQ         $0x08, R11
+	CMPQ         R11, R10
+	JNE          step
 
-test:
-	CMPQ    R11, DX
-	JNE     step
-	MOVQ    (AX), R10
+done:
+	MOVQ    24(SP), R10
+	MOVQ    56(AX), R11
 	ADDQ    CX, R10
 	VMOVUPS Y0, (R10)
 	VMOVUPS Y1, 32(R10)
-	ADDQ    56(AX), R10
+	ADDQ    R11, R10
 	VMOVUPS Y2, (R10)
 	VMOVUPS Y3, 32(R10)
-	ADDQ    56(AX), R10
+	ADDQ    R11, R10
 	VMOVUPS Y4, (R10)
 	VMOVUPS Y5, 32(R10)
-	ADDQ    56(AX), R10
+	ADDQ    R11, R10
 	VMOVUPS Y6, (R10)
 	VMOVUPS Y7, 32(R10)
-	ADDQ    56(AX), R10
+	ADDQ    R11, R10
 	VMOVUPS Y8, (R10)
 	VMOVUPS Y9, 32(R10)
-	ADDQ    56(AX), R10
+	ADDQ    R11, R10
+	VMOVUPS Y10, (R10)
+	VMOVUPS Y11, 32(R10)
 	ADDQ    $0x00000040, CX
 	CMPQ    CX, end+16(FP)
-	JLT     block
-	VZEROUPPER
-	RET
-
-// func sift6AVX2(strip *byte, all *byte, count int)
-TEXT ·sift6AVX2(SB), NOSPLIT, $0-24
-	MOVQ    strip+0(FP), AX
-	MOVQ    16(AX), CX
-	MOVQ    32(AX), DX
-	MOVLQSX (DX), BX
-	LEAQ    (CX)(BX*4), BX
-	MOVLQSX 4(DX), SI
-	LEAQ    (CX)(SI*4), SI
-	MOVLQSX 8(DX), DI
-	LEAQ    (CX)(DI*4), DI
-	MOVLQSX 12(DX), R8
-	LEAQ    (CX)(R8*4), R8
-	MOVLQSX 16(DX), R9
-	LEAQ    (CX)(R9*4), R9
-	MOVLQSX 20(DX), DX
-	LEAQ    (CX)(DX*4), DX
-	MOVQ    40(AX), CX
-	MOVQ    all+8(FP), R11
-	MOVQ    count+16(FP), R12
-	LEAQ    (R11)(R12*8), R12
-	XORQ    R10, R10
-
-step:
-	MOVQ (R11), R13
-	MOVQ R13, (CX)(R10*8)
-	MOVL (R11), R14
-	MOVL (BX)(R14*4), R13
-	ORL  (SI)(R14*4), R13
-	ORL  (DI)(R14*4), R13
-	ORL  (R8)(R14*4), R13
-	ORL  (R9)(R14*4), R13
-	ORL  (DX)(R14*4), R13
-	ADDL R13, R13
-	NEGL R13
-	ADCQ $0x00, R10
-	ADDQ $0x08, R11
-	CMPQ R11, R12
-	JNE  step
-	MOVQ R10, 48(AX)
-	RET
-
-// func tile6x1AVX2Masked(strip *byte, column int, end int, mask *int32)
-// Requires: AVX, FMA3
-TEXT ·tile6x1AVX2Masked(SB), NOSPLIT, $0-32
-	MOVQ    mask+24(FP), AX
-	MOVQ    strip+0(FP), CX
-	MOVQ    column+8(FP), DX
-	MOVQ    16(CX), BX
-	MOVQ    32(CX), SI
-	MOVLQSX (SI), DI
-	LEAQ    (BX)(DI*4), DI
-	MOVLQSX 4(SI), R8
-	LEAQ    (BX)(R8*4), R8
-	MOVLQSX 8(SI), R9
-	LEAQ    (BX)(R9*4), R9
-	MOVLQSX 12(SI), R10
-	LEAQ    (BX)(R10*4), R10
-	MOVLQSX 16(SI), R11
-	LEAQ    (BX)(R11*4), R11
-	MOVLQSX 20(SI), SI
-	LEAQ    (BX)(SI*4), SI
-	MOVQ    40(CX), BX
-	MOVQ    48(CX), R12
-	LEAQ    (BX)(R12*8), BX
-
-block:
-	MOVQ       8(CX), R12
-	ADDQ       DX, R12
-	VMOVUPS    (AX), Y0
-	VMASKMOVPS (R12), Y0, Y0
-	ADDQ       64(CX), R12
-	VMOVUPS    (AX), Y1
-	VMASKMOVPS (R12), Y1, Y1
-	ADDQ       64(CX), R12
-	VMOVUPS    (AX), Y2
-	VMASKMOVPS (R12), Y2, Y2
-	ADDQ       64(CX), R12
-	VMOVUPS    (AX), Y3
-	VMASKMOVPS (R12), Y3, Y3
-	ADDQ       64(CX), R12
-	VMOVUPS    (AX), Y4
-	VMASKMOVPS (R12), Y4, Y4
-	ADDQ       64(CX), R12
-	VMOVUPS    (AX), Y5
-	VMASKMOVPS (R12), Y5, Y5
-	ADDQ       64(CX), R12
-	MOVQ       24(CX), R12
-	MOVQ       40(CX), R13
-	ADDQ       DX, R12
-	JMP        test
-
-step:
-	MOVL         (R13), R14
-	MOVL         4(R13), R15
-	VMOVUPS      (AX), Y7
-	VMASKMOVPS   (R12)(R15*4), Y7, Y7
-	VBROADCASTSS (DI)(R14*4), Y6
-	VFMADD231PS  Y7, Y6, Y0
-	VBROADCASTSS (R8)(R14*4), Y6
-	VFMADD231PS  Y7, Y6, Y1
-	VBROADCASTSS (R9)(R14*4), Y6
-	VFMADD231PS  Y7, Y6, Y2
-	VBROADCASTSS (R10)(R14*4), Y6
-	VFMADD231PS  Y7, Y6, Y3
-	VBROADCASTSS (R11)(R14*4), Y6
-	VFMADD231PS  Y7, Y6, Y4
-	VBROADCASTSS (SI)(R14*4), Y6
-	VFMADD231PS  Y7, Y6, Y5
-	ADDQ         $0x08, R13
-
-test:
-	CMPQ       R13, BX
-	JNE        step
-	MOVQ       (CX), R12
-	ADDQ       DX, R12
-	VMOVUPS    (AX), Y6
-	VMASKMOVPS Y0, Y6, (R12)
-	ADDQ       56(CX), R12
-	VMOVUPS    (AX), Y0
-	VMASKMOVPS Y1, Y0, (R12)
-	ADDQ       56(CX), R12
-	VMOVUPS    (AX), Y0
-	VMASKMOVPS Y2, Y0, (R12)
-	ADDQ       56(CX), R12
-	VMOVUPS    (AX), Y0
-	VMASKMOVPS Y3, Y0, (R12)
-	ADDQ       56(CX), R12
-	VMOVUPS    (AX), Y0
-	VMASKMOVPS Y4, Y0, (R12)
-	ADDQ       56(CX), R12
-	VMOVUPS    (AX), Y0
-	VMASKMOVPS Y5, Y0, (R12)
-	ADDQ       56(CX), R12
-	ADDQ       $0x00000020, DX
-	CMPQ       DX, end+16(FP)
-	JLT        block
-	VZEROUPPER
-	RET
-
-// func tile6x1AVX2(strip *byte, column int, end int, mask *int32)
-// Requires: AVX, FMA3
-TEXT ·tile6x1AVX2(SB), NOSPLIT, $0-32
-	MOVQ    strip+0(FP), AX
-	MOVQ    column+8(FP), CX
-	MOVQ    16(AX), DX
-	MOVQ    32(AX), BX
-	MOVLQSX (BX), SI
-	LEAQ    (DX)(SI*4), SI
-	MOVLQSX 4(BX), DI
-	LEAQ    (DX)(DI*4), DI
-	MOVLQSX 8(BX), R8
-	LEAQ    (DX)(R8*4), R8
-	MOVLQSX 12(BX), R9
-	LEAQ    (DX)(R9*4), R9
-	MOVLQSX 16(BX), R10
-	LEAQ    (DX)(R10*4), R10
-	MOVLQSX 20(BX), BX
-	LEAQ    (DX)(BX*4), BX
-	MOVQ    40(AX), DX
-	MOVQ    48(AX), R11
-	LEAQ    (DX)(R11*8), DX
-
-block:
-	MOVQ    8(AX), R11
-	ADDQ    CX, R11
-	VMOVUPS (R11), Y0
-	ADDQ    64(AX), R11
-	VMOVUPS (R11), Y1
-	ADDQ    64(AX), R11
-	VMOVUPS (R11), Y2
-	ADDQ    64(AX), R11
-	VMOVUPS (R11), Y3
-	ADDQ    64(AX), R11
-	VMOVUPS (R11), Y4
-	ADDQ    64(AX), R11
-	VMOVUPS (R11), Y5
-	ADDQ    64(AX), R11
-	MOVQ    24(AX), R11
-	MOVQ    40(AX), R12
-	ADDQ    CX, R11
-	JMP     test
-
-step:
-	MOVL         (R12), R13
-	MOVL         4(R12), R14
-	VMOVUPS      (R11)(R14*4), Y7
-	VBROADCASTSS (SI)(R13*4), Y6
-	VFMADD231PS  Y7, Y6, Y0
-	VBROADCASTSS (DI)(R13*4), Y6
-	VFMADD231PS  Y7, Y6, Y1
-	VBROADCASTSS (R8)(R13*4), Y6
-	VFMADD231PS  Y7, Y6, Y2
-	VBROADCASTSS (R9)(R13*4), Y6
-	VFMADD231PS  Y7, Y6, Y3
-	VBROADCASTSS (R10)(R13*4), Y6
-	VFMADD231PS  Y7, Y6, Y4
-	VBROADCASTSS (BX)(R13*4), Y6
-	VFMADD231PS  Y7, Y6, Y5
-	ADDQ         $0x08, R12
-
-test:
-	CMPQ    R12, DX
-	JNE     step
-	MOVQ    (AX), R11
-	ADDQ    CX, R11
-	VMOVUPS Y0, (R11)
-	ADDQ    56(AX), R11
-	VMOVUPS Y1, (R11)
-	ADDQ    56(AX), R11
-	VMOVUPS Y2, (R11)
-	ADDQ    56(AX), R11
-	VMOVUPS Y3, (R11)
-	ADDQ    56(AX), R11
-	VMOVUPS Y4, (R11)
-	ADDQ    56(AX), R11
-	VMOVUPS Y5, (R11)
-	ADDQ    56(AX), R11
-	ADDQ    $0x00000020, CX
-	CMPQ    CX, end+16(FP)
-	JLT     block
-	VZEROUPPER
-	RET
-
-// func tile6x2AVX2Masked(strip *byte, column int, end int, mask *int32)
-// Requires: AVX, FMA3
-TEXT ·tile6x2AVX2Masked(SB), NOSPLIT, $0-32
-	MOVQ    mask+24(FP), AX
-	MOVQ    strip+0(FP), CX
-	MOVQ    column+8(FP), DX
-	MOVQ    16(CX), BX
-	MOVQ    32(CX), SI
-	MOVLQSX (SI), DI
-	LEAQ    (BX)(DI*4), DI
-	MOVLQSX 4(SI), R8
-	LEAQ    (BX)(R8*4), R8
-	MOVLQSX 8(SI), R9
-	LEAQ    (BX)(R9*4), R9
-	MOVLQSX 12(SI), R10
-	LEAQ    (BX)(R10*4), R10
-	MOVLQSX 16(SI), R11
-	LEAQ    (BX)(R11*4), R11
-	MOVLQSX 20(SI), SI
-	LEAQ    (BX)(SI*4), SI
-	MOVQ    40(CX), BX
-	MOVQ    48(CX), R12
-	LEAQ    (BX)(R12*8), BX
-
-block:
-	MOVQ       8(CX), R12
-	ADDQ       DX, R12
-	VMOVUPS    (R12), Y0
-	VMOVUPS    (AX), Y1
-	VMASKMOVPS 32(R12), Y1, Y1
-	ADDQ       64(CX), R12
-	VMOVUPS    (R12), Y2
-	VMOVUPS    (AX), Y3
-	VMASKMOVPS 32(R12), Y3, Y3
-	ADDQ       64(CX), R12
-	VMOVUPS    (R12), Y4
-	VMOVUPS    (AX), Y5
-	VMASKMOVPS 32(R12), Y5, Y5
-	ADDQ       64(CX), R12
-	VMOVUPS    (R12), Y6
-	VMOVUPS    (AX), Y7
-	VMASKMOVPS 32(R12), Y7, Y7
-	ADDQ       64(CX), R12
-	VMOVUPS    (R12), Y8
-	VMOVUPS    (AX), Y9
-	VMASKMOVPS 32(R12), Y9, Y9
-	ADDQ       64(CX), R12
-	VMOVUPS    (R12), Y10
-	VMOVUPS    (AX), Y11
-	VMASKMOVPS 32(R12), Y11, Y11
-	ADDQ       64(CX), R12
-	MOVQ       24(CX), R12
-	MOVQ       40(CX), R13
-	ADDQ       DX, R12
-	JMP        test
-
-step:
-	MOVL         (R13), R14
-	MOVL         4(R13), R15
-	VMOVUPS      (R12)(R15*4), Y13
-	VMOVUPS      (AX), Y14
-	VMASKMOVPS   32(R12)(R15*4), Y14, Y14
-	VBROADCASTSS (DI)(R14*4), Y12
-	VFMADD231PS  Y13, Y12, Y0
-	VFMADD231PS  Y14, Y12, Y1
-	VBROADCASTSS (R8)(R14*4), Y12
-	VFMADD231PS  Y13, Y12, Y2
-	VFMADD231PS  Y14, Y12, Y3
-	VBROADCASTSS (R9)(R14*4), Y12
-	VFMADD231PS  Y13, Y12, Y4
-	VFMADD231PS  Y14, Y12, Y5
-	VBROADCASTSS (R10)(R14*4), Y12
-	VFMADD231PS  Y13, Y12, Y6
-	VFMADD231PS  Y14, Y12, Y7
-	VBROADCASTSS (R11)(R14*4), Y12
-	VFMADD231PS  Y13, Y12, Y8
-	VFMADD231PS  Y14, Y12, Y9
-	VBROADCASTSS (SI)(R14*4), Y12
-	VFMADD231PS  Y13, Y12, Y10
-	VFMADD231PS  Y14, Y12, Y11
-	ADDQ         $0x08, R13
-
-test:
-	CMPQ       R13, BX
-	JNE        step
-	MOVQ       (CX), R12
-	ADDQ       DX, R12
-	VMOVUPS    Y0, (R12)
-	VMOVUPS    (AX), Y0
-	VMASKMOVPS Y1, Y0, 32(R12)
-	ADDQ       56(CX), R12
-	VMOVUPS    Y2, (R12)
-	VMOVUPS    (AX), Y0
-	VMASKMOVPS Y3, Y0, 32(R12)
-	ADDQ       56(CX), R12
-	VMOVUPS    Y4, (R12)
-	VMOVUPS    (AX), Y0
-	VMASKMOVPS Y5, Y0, 32(R12)
-	ADDQ       56(CX), R12
-	VMOVUPS    Y6, (R12)
-	VMOVUPS    (AX), Y0
-	VMASKMOVPS Y7, Y0, 32(R12)
-	ADDQ       56(CX), R12
-	VMOVUPS    Y8, (R12)
-	VMOVUPS    (AX), Y0
-	VMASKMOVPS Y9, Y0, 32(R12)
-	ADDQ       56(CX), R12
-	VMOVUPS    Y10, (R12)
-	VMOVUPS    (AX), Y0
-	VMASKMOVPS Y11, Y0, 32(R12)
-	ADDQ       56(CX), R12
-	ADDQ       $0x00000040, DX
-	CMPQ       DX, end+16(FP)
-	JLT        block
-	VZEROUPPER
-	RET
-
-// func tile6x2AVX2(strip *byte, column int, end int, mask *int32)
-// Requires: AVX, FMA3
-TEXT ·tile6x2AVX2(SB), NOSPLIT, $0-32
-	MOVQ    strip+0(FP), AX
-	MOVQ    column+8(FP), CX
-	MOVQ    16(AX), DX
-	MOVQ    32(AX), BX
-	MOVLQSX (BX), SI
-	LEAQ    (DX)(SI*4), SI
-	MOVLQSX 4(BX), DI
-	LEAQ    (DX)(DI*4), DI
-	MOVLQSX 8(BX), R8
-	LEAQ    (DX)(R8*4), R8
-	MOVLQSX 12(BX), R9
-	LEAQ    (DX)(R9*4), R9
-	MOVLQSX 16(BX), R10
-	LEAQ    (DX)(R10*4), R10
-	MOVLQSX 20(BX), BX
-	LEAQ    (DX)(BX*4), BX
-	MOVQ    40(AX), DX
-	MOVQ    48(AX), R11
-	LEAQ    (DX)(R11*8), DX
-
-block:
-	MOVQ    8(AX), R11
-	ADDQ    CX, R11
-	VMOVUPS (R11), Y0
-	VMOVUPS 32(R11), Y1
-	ADDQ    64(AX), R11
-	VMOVUPS (R11), Y2
-	VMOVUPS 32(R11), Y3
-	ADDQ    64(AX), R11
-	VMOVUPS (R11), Y4
-	VMOVUPS 32(R11), Y5
-	ADDQ    64(AX), R11
-	VMOVUPS (R11), Y6
-	VMOVUPS 32(R11), Y7
-	ADDQ    64(AX), R11
-	VMOVUPS (R11), Y8
-	VMOVUPS 32(R11), Y9
-	ADDQ    64(AX), R11
-	VMOVUPS (R11), Y10
-	VMOVUPS 32(R11), Y11
-	ADDQ    64(AX), R11
-	MOVQ    24(AX), R11
-	MOVQ    40(AX), R12
-	ADDQ    CX, R11
-	JMP     test
-
-step:
-	MOVL         (R12), R13
-	MOVL         4(R12), R14
-	VMOVUPS      (R11)(R14*4), Y13
-	VMOVUPS      32(R11)(R14*4), Y14
-	VBROADCASTSS (SI)(R13*4), Y12
-	VFMADD231PS  Y13, Y12, Y0
-	VFMADD231PS  Y14, Y12, Y1
-	VBROADCASTSS (DI)(R13*4), Y12
-	VFMADD231PS  Y13, Y12, Y2
-	VFMADD231PS  Y14, Y12, Y3
-	VBROADCASTSS (R8)(R13*4), Y12
-	VFMADD231PS  Y13, Y12, Y4
-	VFMADD231PS  Y14, Y12, Y5
-	VBROADCASTSS (R9)(R13*4), Y12
-	VFMADD231PS  Y13, Y12, Y6
-	VFMADD231PS  Y14, Y12, Y7
-	VBROADCASTSS (R10)(R13*4), Y12
-	VFMADD231PS  Y13, Y12, Y8
-	VFMADD231PS  Y14, Y12, Y9
-	VBROADCASTSS (BX)(R13*4), Y12
-	VFMADD231PS  Y13, Y12, Y10
-	VFMADD231PS  Y14, Y12, Y11
-	ADDQ         $0x08, R12
-
-test:
-	CMPQ    R12, DX
-	JNE     step
-	MOVQ    (AX), R11
-	ADDQ    CX, R11
-	VMOVUPS Y0, (R11)
-	VMOVUPS Y1, 32(R11)
-	ADDQ    56(AX), R11
-	VMOVUPS Y2, (R11)
-	VMOVUPS Y3, 32(R11)
-	ADDQ    56(AX), R11
-	VMOVUPS Y4, (R11)
-	VMOVUPS Y5, 32(R11)
-	ADDQ    56(AX), R11
-	VMOVUPS Y6, (R11)
-	VMOVUPS Y7, 32(R11)
-	ADDQ    56(AX), R11
-	VMOVUPS Y8, (R11)
-	VMOVUPS Y9, 32(R11)
-	ADDQ    56(AX), R11
-	VMOVUPS Y10, (R11)
-	VMOVUPS Y11, 32(R11)
-	ADDQ    56(AX), R11
-	ADDQ    $0x00000040, CX
-	CMPQ    CX, end+16(FP)
-	JLT     block
+	JLT     tile
+	IMUL3Q  $0x06, 56(AX), CX
+	ADDQ    CX, 24(SP)
+	IMUL3Q  $0x06, 64(AX), CX
+	ADDQ    CX, 32(SP)
+	ADDQ    $0x18, (SP)
+	ADDQ    $0x10, 8(SP)
+	DECQ    16(SP)
+	JNZ     strip
 	VZEROUPPER
 	RET
 
@@ -3883,2232 +4945,2880 @@ test:
 	VZEROUPPER
 	RET
 
-// func sift1AVX512(strip *byte, all *byte, count int)
-TEXT ·sift1AVX512(SB), NOSPLIT, $0-24
-	MOVQ    strip+0(FP), AX
-	MOVQ    16(AX), CX
-	MOVQ    32(AX), DX
-	MOVLQSX (DX), DX
-	LEAQ    (CX)(DX*4), DX
-	MOVQ    40(AX), CX
-	MOVQ    all+8(FP), SI
-	MOVQ    count+16(FP), DI
-	LEAQ    (SI)(DI*8), DI
+// func sift1AVX512(band *byte, all *byte, room *byte, count int)
+TEXT ·sift1AVX512(SB), NOSPLIT, $24-32
+	MOVQ band+0(FP), AX
+	MOVQ 32(AX), CX
+	MOVQ CX, (SP)
+	MOVQ 40(AX), CX
+	MOVQ CX, 8(SP)
+	MOVQ 48(AX), CX
+	MOVQ CX, 16(SP)
+	MOVQ room+16(FP), CX
+	MOVQ all+8(FP), DX
+	MOVQ count+24(FP), BX
+	LEAQ (DX)(BX*8), DX
+
+strip:
+	MOVQ    16(AX), BX
+	MOVQ    (SP), SI
+	MOVLQSX (SI), SI
+	LEAQ    (BX)(SI*4), SI
+	MOVQ    all+8(FP), DI
 	XORQ    BX, BX
 
 step:
-	MOVQ (SI), R8
+	MOVQ (DI), R8
+	MOVL R8, R9
+	MOVL (SI)(R9*4), R9
 	MOVQ R8, (CX)(BX*8)
-	MOVL (SI), R8
-	MOVL (DX)(R8*4), R8
-	ADDL R8, R8
-	NEGL R8
-	ADCQ $0x00, BX
-	ADDQ $0x08, SI
-	CMPQ SI, DI
-	JNE  step
-	MOVQ BX, 48(AX)
-	RET
-
-// func tile1x1AVX512Masked(strip *byte, column int, end int, mask *int32)
-// Requires: AVX, AVX512DQ, AVX512F
-TEXT ·tile1x1AVX512Masked(SB), NOSPLIT, $0-32
-	MOVQ     mask+24(FP), AX
-	VMOVUPS  (AX), Z0
-	VPMOVD2M Z0, K1
-	MOVQ     strip+0(FP), AX
-	MOVQ     column+8(FP), CX
-	MOVQ     16(AX), DX
-	MOVQ     32(AX), BX
-	MOVLQSX  (BX), BX
-	LEAQ     (DX)(BX*4), BX
-	MOVQ     40(AX), DX
-	MOVQ     48(AX), SI
-	LEAQ     (DX)(SI*8), DX
-
-block:
-	MOVQ      8(AX), SI
-	ADDQ      CX, SI
-	VMOVUPS.Z (SI), K1, Z0
-	ADDQ      64(AX), SI
-	MOVQ      24(AX), SI
-	MOVQ      40(AX), DI
-	ADDQ      CX, SI
-	JMP       test
-
-step:
-	MOVL         (DI), R8
-	MOVL         4(DI), R9
-	VMOVUPS.Z    (SI)(R9*4), K1, Z2
-	VBROADCASTSS (BX)(R8*4), Z1
-	VFMADD231PS  Z2, Z1, Z0
-	ADDQ         $0x08, DI
-
-test:
-	CMPQ    DI, DX
-	JNE     step
-	MOVQ    (AX), SI
-	ADDQ    CX, SI
-	VMOVUPS Z0, K1, (SI)
-	ADDQ    56(AX), SI
-	ADDQ    $0x00000040, CX
-	CMPQ    CX, end+16(FP)
-	JLT     block
-	VZEROUPPER
-	RET
-
-// func tile1x2AVX512Masked(strip *byte, column int, end int, mask *int32)
-// Requires: AVX, AVX512DQ, AVX512F
-TEXT ·tile1x2AVX512Masked(SB), NOSPLIT, $0-32
-	MOVQ     mask+24(FP), AX
-	VMOVUPS  (AX), Z0
-	VPMOVD2M Z0, K1
-	MOVQ     strip+0(FP), AX
-	MOVQ     column+8(FP), CX
-	MOVQ     16(AX), DX
-	MOVQ     32(AX), BX
-	MOVLQSX  (BX), BX
-	LEAQ     (DX)(BX*4), BX
-	MOVQ     40(AX), DX
-	MOVQ     48(AX), SI
-	LEAQ     (DX)(SI*8), DX
-
-block:
-	MOVQ      8(AX), SI
-	ADDQ      CX, SI
-	VMOVUPS   (SI), Z0
-	VMOVUPS.Z 64(SI), K1, Z1
-	ADDQ      64(AX), SI
-	MOVQ      24(AX), SI
-	MOVQ      40(AX), DI
-	ADDQ      CX, SI
-	JMP       test
-
-step:
-	MOVL         (DI), R8
-	MOVL         4(DI), R9
-	VBROADCASTSS (BX)(R8*4), Z2
-	VMOVUPS      (SI)(R9*4), Z3
-	VFMADD231PS  Z3, Z2, Z0
-	VMOVUPS.Z    64(SI)(R9*4), K1, Z3
-	VFMADD231PS  Z3, Z2, Z1
-	ADDQ         $0x08, DI
-
-test:
-	CMPQ    DI, DX
-	JNE     step
-	MOVQ    (AX), SI
-	ADDQ    CX, SI
-	VMOVUPS Z0, (SI)
-	VMOVUPS Z1, K1, 64(SI)
-	ADDQ    56(AX), SI
-	ADDQ    $0x00000080, CX
-	CMPQ    CX, end+16(FP)
-	JLT     block
-	VZEROUPPER
-	RET
-
-// func tile1x3AVX512Masked(strip *byte, column int, end int, mask *int32)
-// Requires: AVX, AVX512DQ, AVX512F
-TEXT ·tile1x3AVX512Masked(SB), NOSPLIT, $0-32
-	MOVQ     mask+24(FP), AX
-	VMOVUPS  (AX), Z0
-	VPMOVD2M Z0, K1
-	MOVQ     strip+0(FP), AX
-	MOVQ     column+8(FP), CX
-	MOVQ     16(AX), DX
-	MOVQ     32(AX), BX
-	MOVLQSX  (BX), BX
-	LEAQ     (DX)(BX*4), BX
-	MOVQ     40(AX), DX
-	MOVQ     48(AX), SI
-	LEAQ     (DX)(SI*8), DX
-
-block:
-	MOVQ      8(AX), SI
-	ADDQ      CX, SI
-	VMOVUPS   (SI), Z0
-	VMOVUPS   64(SI), Z1
-	VMOVUPS.Z 128(SI), K1, Z2
-	ADDQ      64(AX), SI
-	MOVQ      24(AX), SI
-	MOVQ      40(AX), DI
-	ADDQ      CX, SI
-	JMP       test
-
-step:
-	MOVL         (DI), R8
-	MOVL         4(DI), R9
-	VBROADCASTSS (BX)(R8*4), Z3
-	VMOVUPS      (SI)(R9*4), Z4
-	VFMADD231PS  Z4, Z3, Z0
-	VMOVUPS      64(SI)(R9*4), Z4
-	VFMADD231PS  Z4, Z3, Z1
-	VMOVUPS.Z    128(SI)(R9*4), K1, Z4
-	VFMADD231PS  Z4, Z3, Z2
-	ADDQ         $0x08, DI
-
-test:
-	CMPQ    DI, DX
-	JNE     step
-	MOVQ    (AX), SI
-	ADDQ    CX, SI
-	VMOVUPS Z0, (SI)
-	VMOVUPS Z1, 64(SI)
-	VMOVUPS Z2, K1, 128(SI)
-	ADDQ    56(AX), SI
-	ADDQ    $0x000000c0, CX
-	CMPQ    CX, end+16(FP)
-	JLT     block
-	VZEROUPPER
-	RET
-
-// func tile1x4AVX512Masked(strip *byte, column int, end int, mask *int32)
-// Requires: AVX, AVX512DQ, AVX512F
-TEXT ·tile1x4AVX512Masked(SB), NOSPLIT, $0-32
-	MOVQ     mask+24(FP), AX
-	VMOVUPS  (AX), Z0
-	VPMOVD2M Z0, K1
-	MOVQ     strip+0(FP), AX
-	MOVQ     column+8(FP), CX
-	MOVQ     16(AX), DX
-	MOVQ     32(AX), BX
-	MOVLQSX  (BX), BX
-	LEAQ     (DX)(BX*4), BX
-	MOVQ     40(AX), DX
-	MOVQ     48(AX), SI
-	LEAQ     (DX)(SI*8), DX
-
-block:
-	MOVQ      8(AX), SI
-	ADDQ      CX, SI
-	VMOVUPS   (SI), Z0
-	VMOVUPS   64(SI), Z1
-	VMOVUPS   128(SI), Z2
-	VMOVUPS.Z 192(SI), K1, Z3
-	ADDQ      64(AX), SI
-	MOVQ      24(AX), SI
-	MOVQ      40(AX), DI
-	ADDQ      CX, SI
-	JMP       test
-
-step:
-	MOVL         (DI), R8
-	MOVL         4(DI), R9
-	VBROADCASTSS (BX)(R8*4), Z4
-	VMOVUPS      (SI)(R9*4), Z5
-	VFMADD231PS  Z5, Z4, Z0
-	VMOVUPS      64(SI)(R9*4), Z5
-	VFMADD231PS  Z5, Z4, Z1
-	VMOVUPS      128(SI)(R9*4), Z5
-	VFMADD231PS  Z5, Z4, Z2
-	VMOVUPS.Z    192(SI)(R9*4), K1, Z5
-	VFMADD231PS  Z5, Z4, Z3
-	ADDQ         $0x08, DI
-
-test:
-	CMPQ    DI, DX
-	JNE     step
-	MOVQ    (AX), SI
-	ADDQ    CX, SI
-	VMOVUPS Z0, (SI)
-	VMOVUPS Z1, 64(SI)
-	VMOVUPS Z2, 128(SI)
-	VMOVUPS Z3, K1, 192(SI)
-	ADDQ    56(AX), SI
-	ADDQ    $0x00000100, CX
-	CMPQ    CX, end+16(FP)
-	JLT     block
-	VZEROUPPER
-	RET
-
-// func sift2AVX512(strip *byte, all *byte, count int)
-TEXT ·sift2AVX512(SB), NOSPLIT, $0-24
-	MOVQ    strip+0(FP), AX
-	MOVQ    16(AX), CX
-	MOVQ    32(AX), DX
-	MOVLQSX (DX), BX
-	LEAQ    (CX)(BX*4), BX
-	MOVLQSX 4(DX), DX
-	LEAQ    (CX)(DX*4), DX
-	MOVQ    40(AX), CX
-	MOVQ    all+8(FP), DI
-	MOVQ    count+16(FP), R8
-	LEAQ    (DI)(R8*8), R8
-	XORQ    SI, SI
-
-step:
-	MOVQ (DI), R9
-	MOVQ R9, (CX)(SI*8)
-	MOVL (DI), R10
-	MOVL (BX)(R10*4), R9
-	ORL  (DX)(R10*4), R9
 	ADDL R9, R9
 	NEGL R9
-	ADCQ $0x00, SI
+	ADCQ $0x00, BX
 	ADDQ $0x08, DI
-	CMPQ DI, R8
+	CMPQ DI, DX
 	JNE  step
-	MOVQ SI, 48(AX)
+	MOVQ 8(SP), SI
+	MOVQ CX, (SI)
+	LEAQ (CX)(BX*8), CX
+	MOVQ CX, 8(SI)
+	ADDQ $0x04, (SP)
+	ADDQ $0x10, 8(SP)
+	DECQ 16(SP)
+	JNZ  strip
 	RET
 
-// func tile2x1AVX512Masked(strip *byte, column int, end int, mask *int32)
+// func tile1x1AVX512Masked(band *byte, column int, end int, mask *int32)
 // Requires: AVX, AVX512DQ, AVX512F
-TEXT ·tile2x1AVX512Masked(SB), NOSPLIT, $0-32
+TEXT ·tile1x1AVX512Masked(SB), NOSPLIT, $40-32
 	MOVQ     mask+24(FP), AX
 	VMOVUPS  (AX), Z0
 	VPMOVD2M Z0, K1
-	MOVQ     strip+0(FP), AX
-	MOVQ     column+8(FP), CX
-	MOVQ     16(AX), DX
-	MOVQ     32(AX), BX
-	MOVLQSX  (BX), SI
-	LEAQ     (DX)(SI*4), SI
-	MOVLQSX  4(BX), BX
-	LEAQ     (DX)(BX*4), BX
-	MOVQ     40(AX), DX
-	MOVQ     48(AX), DI
-	LEAQ     (DX)(DI*8), DX
+	MOVQ     band+0(FP), AX
+	MOVQ     32(AX), CX
+	MOVQ     CX, (SP)
+	MOVQ     40(AX), CX
+	MOVQ     CX, 8(SP)
+	MOVQ     48(AX), CX
+	MOVQ     CX, 16(SP)
+	MOVQ     (AX), CX
+	MOVQ     CX, 24(SP)
+	MOVQ     8(AX), CX
+	MOVQ     CX, 32(SP)
 
-block:
-	MOVQ      8(AX), DI
-	ADDQ      CX, DI
-	VMOVUPS.Z (DI), K1, Z0
-	ADDQ      64(AX), DI
-	VMOVUPS.Z (DI), K1, Z1
-	ADDQ      64(AX), DI
+strip:
+	MOVQ    16(AX), CX
+	MOVQ    (SP), DX
+	MOVLQSX (DX), DX
+	LEAQ    (CX)(DX*4), DX
+	MOVQ    column+8(FP), CX
+
+tile:
+	MOVQ      32(SP), BX
+	MOVQ      64(AX), SI
+	ADDQ      CX, BX
+	VMOVUPS.Z (BX), K1, Z0
+	MOVQ      8(SP), BX
+	MOVQ      (BX), SI
+	MOVQ      8(BX), BX
 	MOVQ      24(AX), DI
-	MOVQ      40(AX), R8
 	ADDQ      CX, DI
-	JMP       test
+	CMPQ      SI, BX
+	JEQ       done
+	PCALIGN   $0x20
 
 step:
-	MOVL         (R8), R9
-	MOVL         4(R8), R10
-	VMOVUPS.Z    (DI)(R10*4), K1, Z3
-	VBROADCASTSS (SI)(R9*4), Z2
+	MOVQ         (SI), R9
+	MOVL         R9, R8
+	SHRQ         $0x20, R9
+	LEAQ         (DI)(R9*4), R9
+	VMOVUPS.Z    (R9), K1, Z2
+	VBROADCASTSS (DX)(R8*4), Z1
+	VFMADD231PS  Z2, Z1, Z0
+	ADDQ         $0x08, SI
+	CMPQ         SI, BX
+	JNE          step
+
+done:
+	MOVQ    24(SP), BX
+	MOVQ    56(AX), SI
+	ADDQ    CX, BX
+	VMOVUPS Z0, K1, (BX)
+	ADDQ    $0x00000040, CX
+	CMPQ    CX, end+16(FP)
+	JLT     tile
+	IMUL3Q  $0x01, 56(AX), CX
+	ADDQ    CX, 24(SP)
+	IMUL3Q  $0x01, 64(AX), CX
+	ADDQ    CX, 32(SP)
+	ADDQ    $0x04, (SP)
+	ADDQ    $0x10, 8(SP)
+	DECQ    16(SP)
+	JNZ     strip
+	VZEROUPPER
+	RET
+
+// func tile1x2AVX512Masked(band *byte, column int, end int, mask *int32)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·tile1x2AVX512Masked(SB), NOSPLIT, $40-32
+	MOVQ     mask+24(FP), AX
+	VMOVUPS  (AX), Z0
+	VPMOVD2M Z0, K1
+	MOVQ     band+0(FP), AX
+	MOVQ     32(AX), CX
+	MOVQ     CX, (SP)
+	MOVQ     40(AX), CX
+	MOVQ     CX, 8(SP)
+	MOVQ     48(AX), CX
+	MOVQ     CX, 16(SP)
+	MOVQ     (AX), CX
+	MOVQ     CX, 24(SP)
+	MOVQ     8(AX), CX
+	MOVQ     CX, 32(SP)
+
+strip:
+	MOVQ    16(AX), CX
+	MOVQ    (SP), DX
+	MOVLQSX (DX), DX
+	LEAQ    (CX)(DX*4), DX
+	MOVQ    column+8(FP), CX
+
+tile:
+	MOVQ      32(SP), BX
+	MOVQ      64(AX), SI
+	ADDQ      CX, BX
+	VMOVUPS   (BX), Z0
+	VMOVUPS.Z 64(BX), K1, Z1
+	MOVQ      8(SP), BX
+	MOVQ      (BX), SI
+	MOVQ      8(BX), BX
+	MOVQ      24(AX), DI
+	ADDQ      CX, DI
+	CMPQ      SI, BX
+	JEQ       done
+	PCALIGN   $0x20
+
+step:
+	MOVQ         (SI), R9
+	MOVL         R9, R8
+	SHRQ         $0x20, R9
+	LEAQ         (DI)(R9*4), R9
+	VBROADCASTSS (DX)(R8*4), Z2
+	VMOVUPS      (R9), Z3
+	VFMADD231PS  Z3, Z2, Z0
+	VMOVUPS.Z    64(R9), K1, Z3
+	VFMADD231PS  Z3, Z2, Z1
+	ADDQ         $0x08, SI
+	CMPQ         SI, BX
+	JNE          step
+
+done:
+	MOVQ    24(SP), BX
+	MOVQ    56(AX), SI
+	ADDQ    CX, BX
+	VMOVUPS Z0, (BX)
+	VMOVUPS Z1, K1, 64(BX)
+	ADDQ    $0x00000080, CX
+	CMPQ    CX, end+16(FP)
+	JLT     tile
+	IMUL3Q  $0x01, 56(AX), CX
+	ADDQ    CX, 24(SP)
+	IMUL3Q  $0x01, 64(AX), CX
+	ADDQ    CX, 32(SP)
+	ADDQ    $0x04, (SP)
+	ADDQ    $0x10, 8(SP)
+	DECQ    16(SP)
+	JNZ     strip
+	VZEROUPPER
+	RET
+
+// func tile1x3AVX512Masked(band *byte, column int, end int, mask *int32)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·tile1x3AVX512Masked(SB), NOSPLIT, $40-32
+	MOVQ     mask+24(FP), AX
+	VMOVUPS  (AX), Z0
+	VPMOVD2M Z0, K1
+	MOVQ     band+0(FP), AX
+	MOVQ     32(AX), CX
+	MOVQ     CX, (SP)
+	MOVQ     40(AX), CX
+	MOVQ     CX, 8(SP)
+	MOVQ     48(AX), CX
+	MOVQ     CX, 16(SP)
+	MOVQ     (AX), CX
+	MOVQ     CX, 24(SP)
+	MOVQ     8(AX), CX
+	MOVQ     CX, 32(SP)
+
+strip:
+	MOVQ    16(AX), CX
+	MOVQ    (SP), DX
+	MOVLQSX (DX), DX
+	LEAQ    (CX)(DX*4), DX
+	MOVQ    column+8(FP), CX
+
+tile:
+	MOVQ      32(SP), BX
+	MOVQ      64(AX), SI
+	ADDQ      CX, BX
+	VMOVUPS   (BX), Z0
+	VMOVUPS   64(BX), Z1
+	VMOVUPS.Z 128(BX), K1, Z2
+	MOVQ      8(SP), BX
+	MOVQ      (BX), SI
+	MOVQ      8(BX), BX
+	MOVQ      24(AX), DI
+	ADDQ      CX, DI
+	CMPQ      SI, BX
+	JEQ       done
+	PCALIGN   $0x20
+
+step:
+	MOVQ         (SI), R9
+	MOVL         R9, R8
+	SHRQ         $0x20, R9
+	LEAQ         (DI)(R9*4), R9
+	VBROADCASTSS (DX)(R8*4), Z3
+	VMOVUPS      (R9), Z4
+	VFMADD231PS  Z4, Z3, Z0
+	VMOVUPS      64(R9), Z4
+	VFMADD231PS  Z4, Z3, Z1
+	VMOVUPS.Z    128(R9), K1, Z4
+	VFMADD231PS  Z4, Z3, Z2
+	ADDQ         $0x08, SI
+	CMPQ         SI, BX
+	JNE          step
+
+done:
+	MOVQ    24(SP), BX
+	MOVQ    56(AX), SI
+	ADDQ    CX, BX
+	VMOVUPS Z0, (BX)
+	VMOVUPS Z1, 64(BX)
+	VMOVUPS Z2, K1, 128(BX)
+	ADDQ    $0x000000c0, CX
+	CMPQ    CX, end+16(FP)
+	JLT     tile
+	IMUL3Q  $0x01, 56(AX), CX
+	ADDQ    CX, 24(SP)
+	IMUL3Q  $0x01, 64(AX), CX
+	ADDQ    CX, 32(SP)
+	ADDQ    $0x04, (SP)
+	ADDQ    $0x10, 8(SP)
+	DECQ    16(SP)
+	JNZ     strip
+	VZEROUPPER
+	RET
+
+// func tile1x4AVX512Masked(band *byte, column int, end int, mask *int32)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·tile1x4AVX512Masked(SB), NOSPLIT, $40-32
+	MOVQ     mask+24(FP), AX
+	VMOVUPS  (AX), Z0
+	VPMOVD2M Z0, K1
+	MOVQ     band+0(FP), AX
+	MOVQ     32(AX), CX
+	MOVQ     CX, (SP)
+	MOVQ     40(AX), CX
+	MOVQ     CX, 8(SP)
+	MOVQ     48(AX), CX
+	MOVQ     CX, 16(SP)
+	MOVQ     (AX), CX
+	MOVQ     CX, 24(SP)
+	MOVQ     8(AX), CX
+	MOVQ     CX, 32(SP)
+
+strip:
+	MOVQ    16(AX), CX
+	MOVQ    (SP), DX
+	MOVLQSX (DX), DX
+	LEAQ    (CX)(DX*4), DX
+	MOVQ    column+8(FP), CX
+
+tile:
+	MOVQ      32(SP), BX
+	MOVQ      64(AX), SI
+	ADDQ      CX, BX
+	VMOVUPS   (BX), Z0
+	VMOVUPS   64(BX), Z1
+	VMOVUPS   128(BX), Z2
+	VMOVUPS.Z 192(BX), K1, Z3
+	MOVQ      8(SP), BX
+	MOVQ      (BX), SI
+	MOVQ      8(BX), BX
+	MOVQ      24(AX), DI
+	ADDQ      CX, DI
+	CMPQ      SI, BX
+	JEQ       done
+	PCALIGN   $0x20
+
+step:
+	MOVQ         (SI), R9
+	MOVL         R9, R8
+	SHRQ         $0x20, R9
+	LEAQ         (DI)(R9*4), R9
+	VBROADCASTSS (DX)(R8*4), Z4
+	VMOVUPS      (R9), Z5
+	VFMADD231PS  Z5, Z4, Z0
+	VMOVUPS      64(R9), Z5
+	VFMADD231PS  Z5, Z4, Z1
+	VMOVUPS      128(R9), Z5
+	VFMADD231PS  Z5, Z4, Z2
+	VMOVUPS.Z    192(R9), K1, Z5
+	VFMADD231PS  Z5, Z4, Z3
+	ADDQ         $0x08, SI
+	CMPQ         SI, BX
+	JNE          step
+
+done:
+	MOVQ    24(SP), BX
+	MOVQ    56(AX), SI
+	ADDQ    CX, BX
+	VMOVUPS Z0, (BX)
+	VMOVUPS Z1, 64(BX)
+	VMOVUPS Z2, 128(BX)
+	VMOVUPS Z3, K1, 192(BX)
+	ADDQ    $0x00000100, CX
+	CMPQ    CX, end+16(FP)
+	JLT     tile
+	IMUL3Q  $0x01, 56(AX), CX
+	ADDQ    CX, 24(SP)
+	IMUL3Q  $0x01, 64(AX), CX
+	ADDQ    CX, 32(SP)
+	ADDQ    $0x04, (SP)
+	ADDQ    $0x10, 8(SP)
+	DECQ    16(SP)
+	JNZ     strip
+	VZEROUPPER
+	RET
+
+// func sift2AVX512(band *byte, all *byte, room *byte, count int)
+TEXT ·sift2AVX512(SB), NOSPLIT, $24-32
+	MOVQ band+0(FP), AX
+	MOVQ 32(AX), CX
+	MOVQ CX, (SP)
+	MOVQ 40(AX), CX
+	MOVQ CX, 8(SP)
+	MOVQ 48(AX), CX
+	MOVQ CX, 16(SP)
+	MOVQ room+16(FP), CX
+	MOVQ all+8(FP), DX
+	MOVQ count+24(FP), BX
+	LEAQ (DX)(BX*8), DX
+
+strip:
+	MOVQ    16(AX), BX
+	MOVQ    (SP), DI
+	MOVLQSX (DI), SI
+	LEAQ    (BX)(SI*4), SI
+	MOVLQSX 4(DI), DI
+	LEAQ    (BX)(DI*4), DI
+	MOVQ    all+8(FP), R8
+	XORQ    BX, BX
+
+step:
+	MOVQ (R8), R9
+	MOVL R9, R10
+	MOVL (SI)(R10*4), R11
+	ORL  (DI)(R10*4), R11
+	MOVQ R9, (CX)(BX*8)
+	ADDL R11, R11
+	NEGL R11
+	ADCQ $0x00, BX
+	ADDQ $0x08, R8
+	CMPQ R8, DX
+	JNE  step
+	MOVQ 8(SP), SI
+	MOVQ CX, (SI)
+	LEAQ (CX)(BX*8), CX
+	MOVQ CX, 8(SI)
+	ADDQ $0x08, (SP)
+	ADDQ $0x10, 8(SP)
+	DECQ 16(SP)
+	JNZ  strip
+	RET
+
+// func tile2x1AVX512Masked(band *byte, column int, end int, mask *int32)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·tile2x1AVX512Masked(SB), NOSPLIT, $40-32
+	MOVQ     mask+24(FP), AX
+	VMOVUPS  (AX), Z0
+	VPMOVD2M Z0, K1
+	MOVQ     band+0(FP), AX
+	MOVQ     32(AX), CX
+	MOVQ     CX, (SP)
+	MOVQ     40(AX), CX
+	MOVQ     CX, 8(SP)
+	MOVQ     48(AX), CX
+	MOVQ     CX, 16(SP)
+	MOVQ     (AX), CX
+	MOVQ     CX, 24(SP)
+	MOVQ     8(AX), CX
+	MOVQ     CX, 32(SP)
+
+strip:
+	MOVQ    16(AX), CX
+	MOVQ    (SP), BX
+	MOVLQSX (BX), DX
+	LEAQ    (CX)(DX*4), DX
+	MOVLQSX 4(BX), BX
+	LEAQ    (CX)(BX*4), BX
+	MOVQ    column+8(FP), CX
+
+tile:
+	MOVQ      32(SP), SI
+	MOVQ      64(AX), DI
+	ADDQ      CX, SI
+	VMOVUPS.Z (SI), K1, Z0
+	ADDQ      DI, SI
+	VMOVUPS.Z (SI), K1, Z1
+	MOVQ      8(SP), SI
+	MOVQ      (SI), DI
+	MOVQ      8(SI), SI
+	MOVQ      24(AX), R8
+	ADDQ      CX, R8
+	CMPQ      DI, SI
+	JEQ       done
+	PCALIGN   $0x20
+
+step:
+	MOVQ         (DI), R10
+	MOVL         R10, R9
+	SHRQ         $0x20, R10
+	LEAQ         (R8)(R10*4), R10
+	VMOVUPS.Z    (R10), K1, Z3
+	VBROADCASTSS (DX)(R9*4), Z2
 	VFMADD231PS  Z3, Z2, Z0
 	VBROADCASTSS (BX)(R9*4), Z2
 	VFMADD231PS  Z3, Z2, Z1
-	ADDQ         $0x08, R8
+	ADDQ         $0x08, DI
+	CMPQ         DI, SI
+	JNE          step
 
-test:
-	CMPQ    R8, DX
-	JNE     step
-	MOVQ    (AX), DI
-	ADDQ    CX, DI
-	VMOVUPS Z0, K1, (DI)
-	ADDQ    56(AX), DI
-	VMOVUPS Z1, K1, (DI)
-	ADDQ    56(AX), DI
+done:
+	MOVQ    24(SP), SI
+	MOVQ    56(AX), DI
+	ADDQ    CX, SI
+	VMOVUPS Z0, K1, (SI)
+	ADDQ    DI, SI
+	VMOVUPS Z1, K1, (SI)
 	ADDQ    $0x00000040, CX
 	CMPQ    CX, end+16(FP)
-	JLT     block
+	JLT     tile
+	IMUL3Q  $0x02, 56(AX), CX
+	ADDQ    CX, 24(SP)
+	IMUL3Q  $0x02, 64(AX), CX
+	ADDQ    CX, 32(SP)
+	ADDQ    $0x08, (SP)
+	ADDQ    $0x10, 8(SP)
+	DECQ    16(SP)
+	JNZ     strip
 	VZEROUPPER
 	RET
 
-// func tile2x2AVX512Masked(strip *byte, column int, end int, mask *int32)
+// func tile2x2AVX512Masked(band *byte, column int, end int, mask *int32)
 // Requires: AVX, AVX512DQ, AVX512F
-TEXT ·tile2x2AVX512Masked(SB), NOSPLIT, $0-32
+TEXT ·tile2x2AVX512Masked(SB), NOSPLIT, $40-32
 	MOVQ     mask+24(FP), AX
 	VMOVUPS  (AX), Z0
 	VPMOVD2M Z0, K1
-	MOVQ     strip+0(FP), AX
-	MOVQ     column+8(FP), CX
-	MOVQ     16(AX), DX
-	MOVQ     32(AX), BX
-	MOVLQSX  (BX), SI
-	LEAQ     (DX)(SI*4), SI
-	MOVLQSX  4(BX), BX
-	LEAQ     (DX)(BX*4), BX
-	MOVQ     40(AX), DX
-	MOVQ     48(AX), DI
-	LEAQ     (DX)(DI*8), DX
+	MOVQ     band+0(FP), AX
+	MOVQ     32(AX), CX
+	MOVQ     CX, (SP)
+	MOVQ     40(AX), CX
+	MOVQ     CX, 8(SP)
+	MOVQ     48(AX), CX
+	MOVQ     CX, 16(SP)
+	MOVQ     (AX), CX
+	MOVQ     CX, 24(SP)
+	MOVQ     8(AX), CX
+	MOVQ     CX, 32(SP)
 
-block:
-	MOVQ      8(AX), DI
-	ADDQ      CX, DI
-	VMOVUPS   (DI), Z0
-	VMOVUPS.Z 64(DI), K1, Z1
-	ADDQ      64(AX), DI
-	VMOVUPS   (DI), Z2
-	VMOVUPS.Z 64(DI), K1, Z3
-	ADDQ      64(AX), DI
-	MOVQ      24(AX), DI
-	MOVQ      40(AX), R8
-	ADDQ      CX, DI
-	JMP       test
+strip:
+	MOVQ    16(AX), CX
+	MOVQ    (SP), BX
+	MOVLQSX (BX), DX
+	LEAQ    (CX)(DX*4), DX
+	MOVLQSX 4(BX), BX
+	LEAQ    (CX)(BX*4), BX
+	MOVQ    column+8(FP), CX
+
+tile:
+	MOVQ      32(SP), SI
+	MOVQ      64(AX), DI
+	ADDQ      CX, SI
+	VMOVUPS   (SI), Z0
+	VMOVUPS.Z 64(SI), K1, Z1
+	ADDQ      DI, SI
+	VMOVUPS   (SI), Z2
+	VMOVUPS.Z 64(SI), K1, Z3
+	MOVQ      8(SP), SI
+	MOVQ      (SI), DI
+	MOVQ      8(SI), SI
+	MOVQ      24(AX), R8
+	ADDQ      CX, R8
+	CMPQ      DI, SI
+	JEQ       done
+	PCALIGN   $0x20
 
 step:
-	MOVL         (R8), R9
-	MOVL         4(R8), R10
-	VMOVUPS      (DI)(R10*4), Z5
-	VMOVUPS.Z    64(DI)(R10*4), K1, Z6
-	VBROADCASTSS (SI)(R9*4), Z4
+	MOVQ         (DI), R10
+	MOVL         R10, R9
+	SHRQ         $0x20, R10
+	LEAQ         (R8)(R10*4), R10
+	VMOVUPS      (R10), Z5
+	VMOVUPS.Z    64(R10), K1, Z6
+	VBROADCASTSS (DX)(R9*4), Z4
 	VFMADD231PS  Z5, Z4, Z0
 	VFMADD231PS  Z6, Z4, Z1
 	VBROADCASTSS (BX)(R9*4), Z4
 	VFMADD231PS  Z5, Z4, Z2
 	VFMADD231PS  Z6, Z4, Z3
-	ADDQ         $0x08, R8
+	ADDQ         $0x08, DI
+	CMPQ         DI, SI
+	JNE          step
 
-test:
-	CMPQ    R8, DX
-	JNE     step
-	MOVQ    (AX), DI
-	ADDQ    CX, DI
-	VMOVUPS Z0, (DI)
-	VMOVUPS Z1, K1, 64(DI)
-	ADDQ    56(AX), DI
-	VMOVUPS Z2, (DI)
-	VMOVUPS Z3, K1, 64(DI)
-	ADDQ    56(AX), DI
+done:
+	MOVQ    24(SP), SI
+	MOVQ    56(AX), DI
+	ADDQ    CX, SI
+	VMOVUPS Z0, (SI)
+	VMOVUPS Z1, K1, 64(SI)
+	ADDQ    DI, SI
+	VMOVUPS Z2, (SI)
+	VMOVUPS Z3, K1, 64(SI)
 	ADDQ    $0x00000080, CX
 	CMPQ    CX, end+16(FP)
-	JLT     block
+	JLT     tile
+	IMUL3Q  $0x02, 56(AX), CX
+	ADDQ    CX, 24(SP)
+	IMUL3Q  $0x02, 64(AX), CX
+	ADDQ    CX, 32(SP)
+	ADDQ    $0x08, (SP)
+	ADDQ    $0x10, 8(SP)
+	DECQ    16(SP)
+	JNZ     strip
 	VZEROUPPER
 	RET
 
-// func tile2x3AVX512Masked(strip *byte, column int, end int, mask *int32)
+// func tile2x3AVX512Masked(band *byte, column int, end int, mask *int32)
 // Requires: AVX, AVX512DQ, AVX512F
-TEXT ·tile2x3AVX512Masked(SB), NOSPLIT, $0-32
+TEXT ·tile2x3AVX512Masked(SB), NOSPLIT, $40-32
 	MOVQ     mask+24(FP), AX
 	VMOVUPS  (AX), Z0
 	VPMOVD2M Z0, K1
-	MOVQ     strip+0(FP), AX
-	MOVQ     column+8(FP), CX
-	MOVQ     16(AX), DX
-	MOVQ     32(AX), BX
-	MOVLQSX  (BX), SI
-	LEAQ     (DX)(SI*4), SI
-	MOVLQSX  4(BX), BX
-	LEAQ     (DX)(BX*4), BX
-	MOVQ     40(AX), DX
-	MOVQ     48(AX), DI
-	LEAQ     (DX)(DI*8), DX
+	MOVQ     band+0(FP), AX
+	MOVQ     32(AX), CX
+	MOVQ     CX, (SP)
+	MOVQ     40(AX), CX
+	MOVQ     CX, 8(SP)
+	MOVQ     48(AX), CX
+	MOVQ     CX, 16(SP)
+	MOVQ     (AX), CX
+	MOVQ     CX, 24(SP)
+	MOVQ     8(AX), CX
+	MOVQ     CX, 32(SP)
 
-block:
-	MOVQ      8(AX), DI
+strip:
+	MOVQ    16(AX), CX
+	MOVQ    (SP), BX
+	MOVLQSX (BX), DX
+	LEAQ    (CX)(DX*4), DX
+	MOVLQSX 4(BX), BX
+	LEAQ    (CX)(BX*4), BX
+	MOVQ    column+8(FP), CX
+
+tile:
+	MOVQ      32(SP), SI
+	MOVQ      64(AX), DI
+	ADDQ      CX, SI
+	VMOVUPS   (SI), Z0
+	VMOVUPS   64(SI), Z1
+	VMOVUPS.Z 128(SI), K1, Z2
+	ADDQ      DI, SI
+	VMOVUPS   (SI), Z3
+	VMOVUPS   64(SI), Z4
+	VMOVUPS.Z 128(SI), K1, Z5
+	MOVQ      8(SP), SI
+	MOVQ      (SI), DI
+	MOVQ      8(SI), SI
+	MOVQ      24(AX), R8
+	ADDQ      CX, R8
+	CMPQ      DI, SI
+	JEQ       done
+	PCALIGN   $0x20
+
+step:
+	MOVQ         (DI), R10
+	MOVL         R10, R9
+	SHRQ         $0x20, R10
+	LEAQ         (R8)(R10*4), R10
+	VBROADCASTSS (DX)(R9*4), Z6
+	VBROADCASTSS (BX)(R9*4), Z7
+	VMOVUPS      (R10), Z8
+	VFMADD231PS  Z8, Z6, Z0
+	VFMADD231PS  Z8, Z7, Z3
+	VMOVUPS      64(R10), Z8
+	VFMADD231PS  Z8, Z6, Z1
+	VFMADD231PS  Z8, Z7, Z4
+	VMOVUPS.Z    128(R10), K1, Z8
+	VFMADD231PS  Z8, Z6, Z2
+	VFMADD231PS  Z8, Z7, Z5
+	ADDQ         $0x08, DI
+	CMPQ         DI, SI
+	JNE          step
+
+done:
+	MOVQ    24(SP), SI
+	MOVQ    56(AX), DI
+	ADDQ    CX, SI
+	VMOVUPS Z0, (SI)
+	VMOVUPS Z1, 64(SI)
+	VMOVUPS Z2, K1, 128(SI)
+	ADDQ    DI, SI
+	VMOVUPS Z3, (SI)
+	VMOVUPS Z4, 64(SI)
+	VMOVUPS Z5, K1, 128(SI)
+	ADDQ    $0x000000c0, CX
+	CMPQ    CX, end+16(FP)
+	JLT     tile
+	IMUL3Q  $0x02, 56(AX), CX
+	ADDQ    CX, 24(SP)
+	IMUL3Q  $0x02, 64(AX), CX
+	ADDQ    CX, 32(SP)
+	ADDQ    $0x08, (SP)
+	ADDQ    $0x10, 8(SP)
+	DECQ    16(SP)
+	JNZ     strip
+	VZEROUPPER
+	RET
+
+// func tile2x4AVX512Masked(band *byte, column int, end int, mask *int32)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·tile2x4AVX512Masked(SB), NOSPLIT, $40-32
+	MOVQ     mask+24(FP), AX
+	VMOVUPS  (AX), Z0
+	VPMOVD2M Z0, K1
+	MOVQ     band+0(FP), AX
+	MOVQ     32(AX), CX
+	MOVQ     CX, (SP)
+	MOVQ     40(AX), CX
+	MOVQ     CX, 8(SP)
+	MOVQ     48(AX), CX
+	MOVQ     CX, 16(SP)
+	MOVQ     (AX), CX
+	MOVQ     CX, 24(SP)
+	MOVQ     8(AX), CX
+	MOVQ     CX, 32(SP)
+
+strip:
+	MOVQ    16(AX), CX
+	MOVQ    (SP), BX
+	MOVLQSX (BX), DX
+	LEAQ    (CX)(DX*4), DX
+	MOVLQSX 4(BX), BX
+	LEAQ    (CX)(BX*4), BX
+	MOVQ    column+8(FP), CX
+
+tile:
+	MOVQ      32(SP), SI
+	MOVQ      64(AX), DI
+	ADDQ      CX, SI
+	VMOVUPS   (SI), Z0
+	VMOVUPS   64(SI), Z1
+	VMOVUPS   128(SI), Z2
+	VMOVUPS.Z 192(SI), K1, Z3
+	ADDQ      DI, SI
+	VMOVUPS   (SI), Z4
+	VMOVUPS   64(SI), Z5
+	VMOVUPS   128(SI), Z6
+	VMOVUPS.Z 192(SI), K1, Z7
+	MOVQ      8(SP), SI
+	MOVQ      (SI), DI
+	MOVQ      8(SI), SI
+	MOVQ      24(AX), R8
+	ADDQ      CX, R8
+	CMPQ      DI, SI
+	JEQ       done
+	PCALIGN   $0x20
+
+step:
+	MOVQ         (DI), R10
+	MOVL         R10, R9
+	SHRQ         $0x20, R10
+	LEAQ         (R8)(R10*4), R10
+	VBROADCASTSS (DX)(R9*4), Z8
+	VBROADCASTSS (BX)(R9*4), Z9
+	VMOVUPS      (R10), Z10
+	VFMADD231PS  Z10, Z8, Z0
+	VFMADD231PS  Z10, Z9, Z4
+	VMOVUPS      64(R10), Z10
+	VFMADD231PS  Z10, Z8, Z1
+	VFMADD231PS  Z10, Z9, Z5
+	VMOVUPS      128(R10), Z10
+	VFMADD231PS  Z10, Z8, Z2
+	VFMADD231PS  Z10, Z9, Z6
+	VMOVUPS.Z    192(R10), K1, Z10
+	VFMADD231PS  Z10, Z8, Z3
+	VFMADD231PS  Z10, Z9, Z7
+	ADDQ         $0x08, DI
+	CMPQ         DI, SI
+	JNE          step
+
+done:
+	MOVQ    24(SP), SI
+	MOVQ    56(AX), DI
+	ADDQ    CX, SI
+	VMOVUPS Z0, (SI)
+	VMOVUPS Z1, 64(SI)
+	VMOVUPS Z2, 128(SI)
+	VMOVUPS Z3, K1, 192(SI)
+	ADDQ    DI, SI
+	VMOVUPS Z4, (SI)
+	VMOVUPS Z5, 64(SI)
+	VMOVUPS Z6, 128(SI)
+	VMOVUPS Z7, K1, 192(SI)
+	ADDQ    $0x00000100, CX
+	CMPQ    CX, end+16(FP)
+	JLT     tile
+	IMUL3Q  $0x02, 56(AX), CX
+	ADDQ    CX, 24(SP)
+	IMUL3Q  $0x02, 64(AX), CX
+	ADDQ    CX, 32(SP)
+	ADDQ    $0x08, (SP)
+	ADDQ    $0x10, 8(SP)
+	DECQ    16(SP)
+	JNZ     strip
+	VZEROUPPER
+	RET
+
+// func sift3AVX512(band *byte, all *byte, room *byte, count int)
+TEXT ·sift3AVX512(SB), NOSPLIT, $24-32
+	MOVQ band+0(FP), AX
+	MOVQ 32(AX), CX
+	MOVQ CX, (SP)
+	MOVQ 40(AX), CX
+	MOVQ CX, 8(SP)
+	MOVQ 48(AX), CX
+	MOVQ CX, 16(SP)
+	MOVQ room+16(FP), CX
+	MOVQ all+8(FP), DX
+	MOVQ count+24(FP), BX
+	LEAQ (DX)(BX*8), DX
+
+strip:
+	MOVQ    16(AX), BX
+	MOVQ    (SP), R8
+	MOVLQSX (R8), SI
+	LEAQ    (BX)(SI*4), SI
+	MOVLQSX 4(R8), DI
+	LEAQ    (BX)(DI*4), DI
+	MOVLQSX 8(R8), R8
+	LEAQ    (BX)(R8*4), R8
+	MOVQ    all+8(FP), R9
+	XORQ    BX, BX
+
+step:
+	MOVQ (R9), R10
+	MOVL R10, R11
+	MOVL (SI)(R11*4), R12
+	ORL  (DI)(R11*4), R12
+	ORL  (R8)(R11*4), R12
+	MOVQ R10, (CX)(BX*8)
+	ADDL R12, R12
+	NEGL R12
+	ADCQ $0x00, BX
+	ADDQ $0x08, R9
+	CMPQ R9, DX
+	JNE  step
+	MOVQ 8(SP), SI
+	MOVQ CX, (SI)
+	LEAQ (CX)(BX*8), CX
+	MOVQ CX, 8(SI)
+	ADDQ $0x0c, (SP)
+	ADDQ $0x10, 8(SP)
+	DECQ 16(SP)
+	JNZ  strip
+	RET
+
+// func tile3x1AVX512Masked(band *byte, column int, end int, mask *int32)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·tile3x1AVX512Masked(SB), NOSPLIT, $40-32
+	MOVQ     mask+24(FP), AX
+	VMOVUPS  (AX), Z0
+	VPMOVD2M Z0, K1
+	MOVQ     band+0(FP), AX
+	MOVQ     32(AX), CX
+	MOVQ     CX, (SP)
+	MOVQ     40(AX), CX
+	MOVQ     CX, 8(SP)
+	MOVQ     48(AX), CX
+	MOVQ     CX, 16(SP)
+	MOVQ     (AX), CX
+	MOVQ     CX, 24(SP)
+	MOVQ     8(AX), CX
+	MOVQ     CX, 32(SP)
+
+strip:
+	MOVQ    16(AX), CX
+	MOVQ    (SP), SI
+	MOVLQSX (SI), DX
+	LEAQ    (CX)(DX*4), DX
+	MOVLQSX 4(SI), BX
+	LEAQ    (CX)(BX*4), BX
+	MOVLQSX 8(SI), SI
+	LEAQ    (CX)(SI*4), SI
+	MOVQ    column+8(FP), CX
+
+tile:
+	MOVQ      32(SP), DI
+	MOVQ      64(AX), R8
+	ADDQ      CX, DI
+	VMOVUPS.Z (DI), K1, Z0
+	ADDQ      R8, DI
+	VMOVUPS.Z (DI), K1, Z1
+	ADDQ      R8, DI
+	VMOVUPS.Z (DI), K1, Z2
+	MOVQ      8(SP), DI
+	MOVQ      (DI), R8
+	MOVQ      8(DI), DI
+	MOVQ      24(AX), R9
+	ADDQ      CX, R9
+	CMPQ      R8, DI
+	JEQ       done
+	PCALIGN   $0x20
+
+step:
+	MOVQ         (R8), R11
+	MOVL         R11, R10
+	SHRQ         $0x20, R11
+	LEAQ         (R9)(R11*4), R11
+	VMOVUPS.Z    (R11), K1, Z4
+	VBROADCASTSS (DX)(R10*4), Z3
+	VFMADD231PS  Z4, Z3, Z0
+	VBROADCASTSS (BX)(R10*4), Z3
+	VFMADD231PS  Z4, Z3, Z1
+	VBROADCASTSS (SI)(R10*4), Z3
+	VFMADD231PS  Z4, Z3, Z2
+	ADDQ         $0x08, R8
+	CMPQ         R8, DI
+	JNE          step
+
+done:
+	MOVQ    24(SP), DI
+	MOVQ    56(AX), R8
+	ADDQ    CX, DI
+	VMOVUPS Z0, K1, (DI)
+	ADDQ    R8, DI
+	VMOVUPS Z1, K1, (DI)
+	ADDQ    R8, DI
+	VMOVUPS Z2, K1, (DI)
+	ADDQ    $0x00000040, CX
+	CMPQ    CX, end+16(FP)
+	JLT     tile
+	IMUL3Q  $0x03, 56(AX), CX
+	ADDQ    CX, 24(SP)
+	IMUL3Q  $0x03, 64(AX), CX
+	ADDQ    CX, 32(SP)
+	ADDQ    $0x0c, (SP)
+	ADDQ    $0x10, 8(SP)
+	DECQ    16(SP)
+	JNZ     strip
+	VZEROUPPER
+	RET
+
+// func tile3x2AVX512Masked(band *byte, column int, end int, mask *int32)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·tile3x2AVX512Masked(SB), NOSPLIT, $40-32
+	MOVQ     mask+24(FP), AX
+	VMOVUPS  (AX), Z0
+	VPMOVD2M Z0, K1
+	MOVQ     band+0(FP), AX
+	MOVQ     32(AX), CX
+	MOVQ     CX, (SP)
+	MOVQ     40(AX), CX
+	MOVQ     CX, 8(SP)
+	MOVQ     48(AX), CX
+	MOVQ     CX, 16(SP)
+	MOVQ     (AX), CX
+	MOVQ     CX, 24(SP)
+	MOVQ     8(AX), CX
+	MOVQ     CX, 32(SP)
+
+strip:
+	MOVQ    16(AX), CX
+	MOVQ    (SP), SI
+	MOVLQSX (SI), DX
+	LEAQ    (CX)(DX*4), DX
+	MOVLQSX 4(SI), BX
+	LEAQ    (CX)(BX*4), BX
+	MOVLQSX 8(SI), SI
+	LEAQ    (CX)(SI*4), SI
+	MOVQ    column+8(FP), CX
+
+tile:
+	MOVQ      32(SP), DI
+	MOVQ      64(AX), R8
+	ADDQ      CX, DI
+	VMOVUPS   (DI), Z0
+	VMOVUPS.Z 64(DI), K1, Z1
+	ADDQ      R8, DI
+	VMOVUPS   (DI), Z2
+	VMOVUPS.Z 64(DI), K1, Z3
+	ADDQ      R8, DI
+	VMOVUPS   (DI), Z4
+	VMOVUPS.Z 64(DI), K1, Z5
+	MOVQ      8(SP), DI
+	MOVQ      (DI), R8
+	MOVQ      8(DI), DI
+	MOVQ      24(AX), R9
+	ADDQ      CX, R9
+	CMPQ      R8, DI
+	JEQ       done
+	PCALIGN   $0x20
+
+step:
+	MOVQ         (R8), R11
+	MOVL         R11, R10
+	SHRQ         $0x20, R11
+	LEAQ         (R9)(R11*4), R11
+	VMOVUPS      (R11), Z7
+	VMOVUPS.Z    64(R11), K1, Z8
+	VBROADCASTSS (DX)(R10*4), Z6
+	VFMADD231PS  Z7, Z6, Z0
+	VFMADD231PS  Z8, Z6, Z1
+	VBROADCASTSS (BX)(R10*4), Z6
+	VFMADD231PS  Z7, Z6, Z2
+	VFMADD231PS  Z8, Z6, Z3
+	VBROADCASTSS (SI)(R10*4), Z6
+	VFMADD231PS  Z7, Z6, Z4
+	VFMADD231PS  Z8, Z6, Z5
+	ADDQ         $0x08, R8
+	CMPQ         R8, DI
+	JNE          step
+
+done:
+	MOVQ    24(SP), DI
+	MOVQ    56(AX), R8
+	ADDQ    CX, DI
+	VMOVUPS Z0, (DI)
+	VMOVUPS Z1, K1, 64(DI)
+	ADDQ    R8, DI
+	VMOVUPS Z2, (DI)
+	VMOVUPS Z3, K1, 64(DI)
+	ADDQ    R8, DI
+	VMOVUPS Z4, (DI)
+	VMOVUPS Z5, K1, 64(DI)
+	ADDQ    $0x00000080, CX
+	CMPQ    CX, end+16(FP)
+	JLT     tile
+	IMUL3Q  $0x03, 56(AX), CX
+	ADDQ    CX, 24(SP)
+	IMUL3Q  $0x03, 64(AX), CX
+	ADDQ    CX, 32(SP)
+	ADDQ    $0x0c, (SP)
+	ADDQ    $0x10, 8(SP)
+	DECQ    16(SP)
+	JNZ     strip
+	VZEROUPPER
+	RET
+
+// func tile3x3AVX512Masked(band *byte, column int, end int, mask *int32)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·tile3x3AVX512Masked(SB), NOSPLIT, $40-32
+	MOVQ     mask+24(FP), AX
+	VMOVUPS  (AX), Z0
+	VPMOVD2M Z0, K1
+	MOVQ     band+0(FP), AX
+	MOVQ     32(AX), CX
+	MOVQ     CX, (SP)
+	MOVQ     40(AX), CX
+	MOVQ     CX, 8(SP)
+	MOVQ     48(AX), CX
+	MOVQ     CX, 16(SP)
+	MOVQ     (AX), CX
+	MOVQ     CX, 24(SP)
+	MOVQ     8(AX), CX
+	MOVQ     CX, 32(SP)
+
+strip:
+	MOVQ    16(AX), CX
+	MOVQ    (SP), SI
+	MOVLQSX (SI), DX
+	LEAQ    (CX)(DX*4), DX
+	MOVLQSX 4(SI), BX
+	LEAQ    (CX)(BX*4), BX
+	MOVLQSX 8(SI), SI
+	LEAQ    (CX)(SI*4), SI
+	MOVQ    column+8(FP), CX
+
+tile:
+	MOVQ      32(SP), DI
+	MOVQ      64(AX), R8
 	ADDQ      CX, DI
 	VMOVUPS   (DI), Z0
 	VMOVUPS   64(DI), Z1
 	VMOVUPS.Z 128(DI), K1, Z2
-	ADDQ      64(AX), DI
+	ADDQ      R8, DI
 	VMOVUPS   (DI), Z3
 	VMOVUPS   64(DI), Z4
 	VMOVUPS.Z 128(DI), K1, Z5
-	ADDQ      64(AX), DI
-	MOVQ      24(AX), DI
-	MOVQ      40(AX), R8
-	ADDQ      CX, DI
-	JMP       test
+	ADDQ      R8, DI
+	VMOVUPS   (DI), Z6
+	VMOVUPS   64(DI), Z7
+	VMOVUPS.Z 128(DI), K1, Z8
+	MOVQ      8(SP), DI
+	MOVQ      (DI), R8
+	MOVQ      8(DI), DI
+	MOVQ      24(AX), R9
+	ADDQ      CX, R9
+	CMPQ      R8, DI
+	JEQ       done
+	PCALIGN   $0x20
 
 step:
-	MOVL         (R8), R9
-	MOVL         4(R8), R10
-	VBROADCASTSS (SI)(R9*4), Z6
-	VBROADCASTSS (BX)(R9*4), Z7
-	VMOVUPS      (DI)(R10*4), Z8
-	VFMADD231PS  Z8, Z6, Z0
-	VFMADD231PS  Z8, Z7, Z3
-	VMOVUPS      64(DI)(R10*4), Z8
-	VFMADD231PS  Z8, Z6, Z1
-	VFMADD231PS  Z8, Z7, Z4
-	VMOVUPS.Z    128(DI)(R10*4), K1, Z8
-	VFMADD231PS  Z8, Z6, Z2
-	VFMADD231PS  Z8, Z7, Z5
+	MOVQ         (R8), R11
+	MOVL         R11, R10
+	SHRQ         $0x20, R11
+	LEAQ         (R9)(R11*4), R11
+	VMOVUPS      (R11), Z10
+	VMOVUPS      64(R11), Z11
+	VMOVUPS.Z    128(R11), K1, Z12
+	VBROADCASTSS (DX)(R10*4), Z9
+	VFMADD231PS  Z10, Z9, Z0
+	VFMADD231PS  Z11, Z9, Z1
+	VFMADD231PS  Z12, Z9, Z2
+	VBROADCASTSS (BX)(R10*4), Z9
+	VFMADD231PS  Z10, Z9, Z3
+	VFMADD231PS  Z11, Z9, Z4
+	VFMADD231PS  Z12, Z9, Z5
+	VBROADCASTSS (SI)(R10*4), Z9
+	VFMADD231PS  Z10, Z9, Z6
+	VFMADD231PS  Z11, Z9, Z7
+	VFMADD231PS  Z12, Z9, Z8
 	ADDQ         $0x08, R8
+	CMPQ         R8, DI
+	JNE          step
 
-test:
-	CMPQ    R8, DX
-	JNE     step
-	MOVQ    (AX), DI
+done:
+	MOVQ    24(SP), DI
+	MOVQ    56(AX), R8
 	ADDQ    CX, DI
 	VMOVUPS Z0, (DI)
 	VMOVUPS Z1, 64(DI)
 	VMOVUPS Z2, K1, 128(DI)
-	ADDQ    56(AX), DI
+	ADDQ    R8, DI
 	VMOVUPS Z3, (DI)
 	VMOVUPS Z4, 64(DI)
 	VMOVUPS Z5, K1, 128(DI)
-	ADDQ    56(AX), DI
+	ADDQ    R8, DI
+	VMOVUPS Z6, (DI)
+	VMOVUPS Z7, 64(DI)
+	VMOVUPS Z8, K1, 128(DI)
 	ADDQ    $0x000000c0, CX
 	CMPQ    CX, end+16(FP)
-	JLT     block
+	JLT     tile
+	IMUL3Q  $0x03, 56(AX), CX
+	ADDQ    CX, 24(SP)
+	IMUL3Q  $0x03, 64(AX), CX
+	ADDQ    CX, 32(SP)
+	ADDQ    $0x0c, (SP)
+	ADDQ    $0x10, 8(SP)
+	DECQ    16(SP)
+	JNZ     strip
 	VZEROUPPER
 	RET
 
-// func tile2x4AVX512Masked(strip *byte, column int, end int, mask *int32)
+// func tile3x4AVX512Masked(band *byte, column int, end int, mask *int32)
 // Requires: AVX, AVX512DQ, AVX512F
-TEXT ·tile2x4AVX512Masked(SB), NOSPLIT, $0-32
+TEXT ·tile3x4AVX512Masked(SB), NOSPLIT, $40-32
 	MOVQ     mask+24(FP), AX
 	VMOVUPS  (AX), Z0
 	VPMOVD2M Z0, K1
-	MOVQ     strip+0(FP), AX
-	MOVQ     column+8(FP), CX
-	MOVQ     16(AX), DX
-	MOVQ     32(AX), BX
-	MOVLQSX  (BX), SI
-	LEAQ     (DX)(SI*4), SI
-	MOVLQSX  4(BX), BX
-	LEAQ     (DX)(BX*4), BX
-	MOVQ     40(AX), DX
-	MOVQ     48(AX), DI
-	LEAQ     (DX)(DI*8), DX
+	MOVQ     band+0(FP), AX
+	MOVQ     32(AX), CX
+	MOVQ     CX, (SP)
+	MOVQ     40(AX), CX
+	MOVQ     CX, 8(SP)
+	MOVQ     48(AX), CX
+	MOVQ     CX, 16(SP)
+	MOVQ     (AX), CX
+	MOVQ     CX, 24(SP)
+	MOVQ     8(AX), CX
+	MOVQ     CX, 32(SP)
 
-block:
-	MOVQ      8(AX), DI
+strip:
+	MOVQ    16(AX), CX
+	MOVQ    (SP), SI
+	MOVLQSX (SI), DX
+	LEAQ    (CX)(DX*4), DX
+	MOVLQSX 4(SI), BX
+	LEAQ    (CX)(BX*4), BX
+	MOVLQSX 8(SI), SI
+	LEAQ    (CX)(SI*4), SI
+	MOVQ    column+8(FP), CX
+
+tile:
+	MOVQ      32(SP), DI
+	MOVQ      64(AX), R8
 	ADDQ      CX, DI
 	VMOVUPS   (DI), Z0
 	VMOVUPS   64(DI), Z1
 	VMOVUPS   128(DI), Z2
 	VMOVUPS.Z 192(DI), K1, Z3
-	ADDQ      64(AX), DI
+	ADDQ      R8, DI
 	VMOVUPS   (DI), Z4
 	VMOVUPS   64(DI), Z5
 	VMOVUPS   128(DI), Z6
 	VMOVUPS.Z 192(DI), K1, Z7
-	ADDQ      64(AX), DI
-	MOVQ      24(AX), DI
-	MOVQ      40(AX), R8
-	ADDQ      CX, DI
-	JMP       test
+	ADDQ      R8, DI
+	VMOVUPS   (DI), Z8
+	VMOVUPS   64(DI), Z9
+	VMOVUPS   128(DI), Z10
+	VMOVUPS.Z 192(DI), K1, Z11
+	MOVQ      8(SP), DI
+	MOVQ      (DI), R8
+	MOVQ      8(DI), DI
+	MOVQ      24(AX), R9
+	ADDQ      CX, R9
+	CMPQ      R8, DI
+	JEQ       done
+	PCALIGN   $0x20
 
 step:
-	MOVL         (R8), R9
-	MOVL         4(R8), R10
-	VBROADCASTSS (SI)(R9*4), Z8
-	VBROADCASTSS (BX)(R9*4), Z9
-	VMOVUPS      (DI)(R10*4), Z10
-	VFMADD231PS  Z10, Z8, Z0
-	VFMADD231PS  Z10, Z9, Z4
-	VMOVUPS      64(DI)(R10*4), Z10
-	VFMADD231PS  Z10, Z8, Z1
-	VFMADD231PS  Z10, Z9, Z5
-	VMOVUPS      128(DI)(R10*4), Z10
-	VFMADD231PS  Z10, Z8, Z2
-	VFMADD231PS  Z10, Z9, Z6
-	VMOVUPS.Z    192(DI)(R10*4), K1, Z10
-	VFMADD231PS  Z10, Z8, Z3
-	VFMADD231PS  Z10, Z9, Z7
+	MOVQ         (R8), R11
+	MOVL         R11, R10
+	SHRQ         $0x20, R11
+	LEAQ         (R9)(R11*4), R11
+	VBROADCASTSS (DX)(R10*4), Z12
+	VBROADCASTSS (BX)(R10*4), Z13
+	VBROADCASTSS (SI)(R10*4), Z14
+	VMOVUPS      (R11), Z15
+	VFMADD231PS  Z15, Z12, Z0
+	VFMADD231PS  Z15, Z13, Z4
+	VFMADD231PS  Z15, Z14, Z8
+	VMOVUPS      64(R11), Z15
+	VFMADD231PS  Z15, Z12, Z1
+	VFMADD231PS  Z15, Z13, Z5
+	VFMADD231PS  Z15, Z14, Z9
+	VMOVUPS      128(R11), Z15
+	VFMADD231PS  Z15, Z12, Z2
+	VFMADD231PS  Z15, Z13, Z6
+	VFMADD231PS  Z15, Z14, Z10
+	VMOVUPS.Z    192(R11), K1, Z15
+	VFMADD231PS  Z15, Z12, Z3
+	VFMADD231PS  Z15, Z13, Z7
+	VFMADD231PS  Z15, Z14, Z11
 	ADDQ         $0x08, R8
+	CMPQ         R8, DI
+	JNE          step
 
-test:
-	CMPQ    R8, DX
-	JNE     step
-	MOVQ    (AX), DI
+done:
+	MOVQ    24(SP), DI
+	MOVQ    56(AX), R8
 	ADDQ    CX, DI
 	VMOVUPS Z0, (DI)
 	VMOVUPS Z1, 64(DI)
 	VMOVUPS Z2, 128(DI)
 	VMOVUPS Z3, K1, 192(DI)
-	ADDQ    56(AX), DI
+	ADDQ    R8, DI
 	VMOVUPS Z4, (DI)
 	VMOVUPS Z5, 64(DI)
 	VMOVUPS Z6, 128(DI)
 	VMOVUPS Z7, K1, 192(DI)
-	ADDQ    56(AX), DI
+	ADDQ    R8, DI
+	VMOVUPS Z8, (DI)
+	VMOVUPS Z9, 64(DI)
+	VMOVUPS Z10, 128(DI)
+	VMOVUPS Z11, K1, 192(DI)
 	ADDQ    $0x00000100, CX
 	CMPQ    CX, end+16(FP)
-	JLT     block
+	JLT     tile
+	IMUL3Q  $0x03, 56(AX), CX
+	ADDQ    CX, 24(SP)
+	IMUL3Q  $0x03, 64(AX), CX
+	ADDQ    CX, 32(SP)
+	ADDQ    $0x0c, (SP)
+	ADDQ    $0x10, 8(SP)
+	DECQ    16(SP)
+	JNZ     strip
 	VZEROUPPER
 	RET
 
-// func sift3AVX512(strip *byte, all *byte, count int)
-TEXT ·sift3AVX512(SB), NOSPLIT, $0-24
-	MOVQ    strip+0(FP), AX
-	MOVQ    16(AX), CX
-	MOVQ    32(AX), DX
-	MOVLQSX (DX), BX
-	LEAQ    (CX)(BX*4), BX
-	MOVLQSX 4(DX), SI
-	LEAQ    (CX)(SI*4), SI
-	MOVLQSX 8(DX), DX
-	LEAQ    (CX)(DX*4), DX
-	MOVQ    40(AX), CX
-	MOVQ    all+8(FP), R8
-	MOVQ    count+16(FP), R9
-	LEAQ    (R8)(R9*8), R9
-	XORQ    DI, DI
+// func sift4AVX512(band *byte, all *byte, room *byte, count int)
+TEXT ·sift4AVX512(SB), NOSPLIT, $24-32
+	MOVQ band+0(FP), AX
+	MOVQ 32(AX), CX
+	MOVQ CX, (SP)
+	MOVQ 40(AX), CX
+	MOVQ CX, 8(SP)
+	MOVQ 48(AX), CX
+	MOVQ CX, 16(SP)
+	MOVQ room+16(FP), CX
+	MOVQ all+8(FP), DX
+	MOVQ count+24(FP), BX
+	LEAQ (DX)(BX*8), DX
+
+strip:
+	MOVQ    16(AX), BX
+	MOVQ    (SP), R9
+	MOVLQSX (R9), SI
+	LEAQ    (BX)(SI*4), SI
+	MOVLQSX 4(R9), DI
+	LEAQ    (BX)(DI*4), DI
+	MOVLQSX 8(R9), R8
+	LEAQ    (BX)(R8*4), R8
+	MOVLQSX 12(R9), R9
+	LEAQ    (BX)(R9*4), R9
+	MOVQ    all+8(FP), R10
+	XORQ    BX, BX
 
 step:
-	MOVQ (R8), R10
-	MOVQ R10, (CX)(DI*8)
-	MOVL (R8), R11
-	MOVL (BX)(R11*4), R10
-	ORL  (SI)(R11*4), R10
-	ORL  (DX)(R11*4), R10
-	ADDL R10, R10
-	NEGL R10
-	ADCQ $0x00, DI
-	ADDQ $0x08, R8
-	CMPQ R8, R9
+	MOVQ (R10), R11
+	MOVL R11, R12
+	MOVL (SI)(R12*4), R13
+	ORL  (DI)(R12*4), R13
+	ORL  (R8)(R12*4), R13
+	ORL  (R9)(R12*4), R13
+	MOVQ R11, (CX)(BX*8)
+	ADDL R13, R13
+	NEGL R13
+	ADCQ $0x00, BX
+	ADDQ $0x08, R10
+	CMPQ R10, DX
 	JNE  step
-	MOVQ DI, 48(AX)
+	MOVQ 8(SP), SI
+	MOVQ CX, (SI)
+	LEAQ (CX)(BX*8), CX
+	MOVQ CX, 8(SI)
+	ADDQ $0x10, (SP)
+	ADDQ $0x10, 8(SP)
+	DECQ 16(SP)
+	JNZ  strip
 	RET
 
-// func tile3x1AVX512Masked(strip *byte, column int, end int, mask *int32)
+// func tile4x1AVX512Masked(band *byte, column int, end int, mask *int32)
 // Requires: AVX, AVX512DQ, AVX512F
-TEXT ·tile3x1AVX512Masked(SB), NOSPLIT, $0-32
+TEXT ·tile4x1AVX512Masked(SB), NOSPLIT, $40-32
 	MOVQ     mask+24(FP), AX
 	VMOVUPS  (AX), Z0
 	VPMOVD2M Z0, K1
-	MOVQ     strip+0(FP), AX
-	MOVQ     column+8(FP), CX
-	MOVQ     16(AX), DX
-	MOVQ     32(AX), BX
-	MOVLQSX  (BX), SI
-	LEAQ     (DX)(SI*4), SI
-	MOVLQSX  4(BX), DI
-	LEAQ     (DX)(DI*4), DI
-	MOVLQSX  8(BX), BX
-	LEAQ     (DX)(BX*4), BX
-	MOVQ     40(AX), DX
-	MOVQ     48(AX), R8
-	LEAQ     (DX)(R8*8), DX
+	MOVQ     band+0(FP), AX
+	MOVQ     32(AX), CX
+	MOVQ     CX, (SP)
+	MOVQ     40(AX), CX
+	MOVQ     CX, 8(SP)
+	MOVQ     48(AX), CX
+	MOVQ     CX, 16(SP)
+	MOVQ     (AX), CX
+	MOVQ     CX, 24(SP)
+	MOVQ     8(AX), CX
+	MOVQ     CX, 32(SP)
 
-block:
-	MOVQ      8(AX), R8
+strip:
+	MOVQ    16(AX), CX
+	MOVQ    (SP), DI
+	MOVLQSX (DI), DX
+	LEAQ    (CX)(DX*4), DX
+	MOVLQSX 4(DI), BX
+	LEAQ    (CX)(BX*4), BX
+	MOVLQSX 8(DI), SI
+	LEAQ    (CX)(SI*4), SI
+	MOVLQSX 12(DI), DI
+	LEAQ    (CX)(DI*4), DI
+	MOVQ    column+8(FP), CX
+
+tile:
+	MOVQ      32(SP), R8
+	MOVQ      64(AX), R9
 	ADDQ      CX, R8
 	VMOVUPS.Z (R8), K1, Z0
-	ADDQ      64(AX), R8
+	ADDQ      R9, R8
 	VMOVUPS.Z (R8), K1, Z1
-	ADDQ      64(AX), R8
+	ADDQ      R9, R8
 	VMOVUPS.Z (R8), K1, Z2
-	ADDQ      64(AX), R8
-	MOVQ      24(AX), R8
-	MOVQ      40(AX), R9
-	ADDQ      CX, R8
-	JMP       test
+	ADDQ      R9, R8
+	VMOVUPS.Z (R8), K1, Z3
+	MOVQ      8(SP), R8
+	MOVQ      (R8), R9
+	MOVQ      8(R8), R8
+	MOVQ      24(AX), R10
+	ADDQ      CX, R10
+	CMPQ      R9, R8
+	JEQ       done
+	PCALIGN   $0x20
 
 step:
-	MOVL         (R9), R10
-	MOVL         4(R9), R11
-	VMOVUPS.Z    (R8)(R11*4), K1, Z4
-	VBROADCASTSS (SI)(R10*4), Z3
-	VFMADD231PS  Z4, Z3, Z0
-	VBROADCASTSS (DI)(R10*4), Z3
-	VFMADD231PS  Z4, Z3, Z1
-	VBROADCASTSS (BX)(R10*4), Z3
-	VFMADD231PS  Z4, Z3, Z2
+	MOVQ         (R9), R12
+	MOVL         R12, R11
+	SHRQ         $0x20, R12
+	LEAQ         (R10)(R12*4), R12
+	VMOVUPS.Z    (R12), K1, Z5
+	VBROADCASTSS (DX)(R11*4), Z4
+	VFMADD231PS  Z5, Z4, Z0
+	VBROADCASTSS (BX)(R11*4), Z4
+	VFMADD231PS  Z5, Z4, Z1
+	VBROADCASTSS (SI)(R11*4), Z4
+	VFMADD231PS  Z5, Z4, Z2
+	VBROADCASTSS (DI)(R11*4), Z4
+	VFMADD231PS  Z5, Z4, Z3
 	ADDQ         $0x08, R9
+	CMPQ         R9, R8
+	JNE          step
 
-test:
-	CMPQ    R9, DX
-	JNE     step
-	MOVQ    (AX), R8
+done:
+	MOVQ    24(SP), R8
+	MOVQ    56(AX), R9
 	ADDQ    CX, R8
 	VMOVUPS Z0, K1, (R8)
-	ADDQ    56(AX), R8
+	ADDQ    R9, R8
 	VMOVUPS Z1, K1, (R8)
-	ADDQ    56(AX), R8
+	ADDQ    R9, R8
 	VMOVUPS Z2, K1, (R8)
-	ADDQ    56(AX), R8
+	ADDQ    R9, R8
+	VMOVUPS Z3, K1, (R8)
 	ADDQ    $0x00000040, CX
 	CMPQ    CX, end+16(FP)
-	JLT     block
+	JLT     tile
+	IMUL3Q  $0x04, 56(AX), CX
+	ADDQ    CX, 24(SP)
+	IMUL3Q  $0x04, 64(AX), CX
+	ADDQ    CX, 32(SP)
+	ADDQ    $0x10, (SP)
+	ADDQ    $0x10, 8(SP)
+	DECQ    16(SP)
+	JNZ     strip
 	VZEROUPPER
 	RET
 
-// func tile3x2AVX512Masked(strip *byte, column int, end int, mask *int32)
+// func tile4x2AVX512Masked(band *byte, column int, end int, mask *int32)
 // Requires: AVX, AVX512DQ, AVX512F
-TEXT ·tile3x2AVX512Masked(SB), NOSPLIT, $0-32
+TEXT ·tile4x2AVX512Masked(SB), NOSPLIT, $40-32
 	MOVQ     mask+24(FP), AX
 	VMOVUPS  (AX), Z0
 	VPMOVD2M Z0, K1
-	MOVQ     strip+0(FP), AX
-	MOVQ     column+8(FP), CX
-	MOVQ     16(AX), DX
-	MOVQ     32(AX), BX
-	MOVLQSX  (BX), SI
-	LEAQ     (DX)(SI*4), SI
-	MOVLQSX  4(BX), DI
-	LEAQ     (DX)(DI*4), DI
-	MOVLQSX  8(BX), BX
-	LEAQ     (DX)(BX*4), BX
-	MOVQ     40(AX), DX
-	MOVQ     48(AX), R8
-	LEAQ     (DX)(R8*8), DX
+	MOVQ     band+0(FP), AX
+	MOVQ     32(AX), CX
+	MOVQ     CX, (SP)
+	MOVQ     40(AX), CX
+	MOVQ     CX, 8(SP)
+	MOVQ     48(AX), CX
+	MOVQ     CX, 16(SP)
+	MOVQ     (AX), CX
+	MOVQ     CX, 24(SP)
+	MOVQ     8(AX), CX
+	MOVQ     CX, 32(SP)
 
-block:
-	MOVQ      8(AX), R8
+strip:
+	MOVQ    16(AX), CX
+	MOVQ    (SP), DI
+	MOVLQSX (DI), DX
+	LEAQ    (CX)(DX*4), DX
+	MOVLQSX 4(DI), BX
+	LEAQ    (CX)(BX*4), BX
+	MOVLQSX 8(DI), SI
+	LEAQ    (CX)(SI*4), SI
+	MOVLQSX 12(DI), DI
+	LEAQ    (CX)(DI*4), DI
+	MOVQ    column+8(FP), CX
+
+tile:
+	MOVQ      32(SP), R8
+	MOVQ      64(AX), R9
 	ADDQ      CX, R8
 	VMOVUPS   (R8), Z0
 	VMOVUPS.Z 64(R8), K1, Z1
-	ADDQ      64(AX), R8
+	ADDQ      R9, R8
 	VMOVUPS   (R8), Z2
 	VMOVUPS.Z 64(R8), K1, Z3
-	ADDQ      64(AX), R8
+	ADDQ      R9, R8
 	VMOVUPS   (R8), Z4
 	VMOVUPS.Z 64(R8), K1, Z5
-	ADDQ      64(AX), R8
-	MOVQ      24(AX), R8
-	MOVQ      40(AX), R9
-	ADDQ      CX, R8
-	JMP       test
+	ADDQ      R9, R8
+	VMOVUPS   (R8), Z6
+	VMOVUPS.Z 64(R8), K1, Z7
+	MOVQ      8(SP), R8
+	MOVQ      (R8), R9
+	MOVQ      8(R8), R8
+	MOVQ      24(AX), R10
+	ADDQ      CX, R10
+	CMPQ      R9, R8
+	JEQ       done
+	PCALIGN   $0x20
 
 step:
-	MOVL         (R9), R10
-	MOVL         4(R9), R11
-	VMOVUPS      (R8)(R11*4), Z7
-	VMOVUPS.Z    64(R8)(R11*4), K1, Z8
-	VBROADCASTSS (SI)(R10*4), Z6
-	VFMADD231PS  Z7, Z6, Z0
-	VFMADD231PS  Z8, Z6, Z1
-	VBROADCASTSS (DI)(R10*4), Z6
-	VFMADD231PS  Z7, Z6, Z2
-	VFMADD231PS  Z8, Z6, Z3
-	VBROADCASTSS (BX)(R10*4), Z6
-	VFMADD231PS  Z7, Z6, Z4
-	VFMADD231PS  Z8, Z6, Z5
+	MOVQ         (R9), R12
+	MOVL         R12, R11
+	SHRQ         $0x20, R12
+	LEAQ         (R10)(R12*4), R12
+	VMOVUPS      (R12), Z9
+	VMOVUPS.Z    64(R12), K1, Z10
+	VBROADCASTSS (DX)(R11*4), Z8
+	VFMADD231PS  Z9, Z8, Z0
+	VFMADD231PS  Z10, Z8, Z1
+	VBROADCASTSS (BX)(R11*4), Z8
+	VFMADD231PS  Z9, Z8, Z2
+	VFMADD231PS  Z10, Z8, Z3
+	VBROADCASTSS (SI)(R11*4), Z8
+	VFMADD231PS  Z9, Z8, Z4
+	VFMADD231PS  Z10, Z8, Z5
+	VBROADCASTSS (DI)(R11*4), Z8
+	VFMADD231PS  Z9, Z8, Z6
+	VFMADD231PS  Z10, Z8, Z7
 	ADDQ         $0x08, R9
+	CMPQ         R9, R8
+	JNE          step
 
-test:
-	CMPQ    R9, DX
-	JNE     step
-	MOVQ    (AX), R8
+done:
+	MOVQ    24(SP), R8
+	MOVQ    56(AX), R9
 	ADDQ    CX, R8
 	VMOVUPS Z0, (R8)
 	VMOVUPS Z1, K1, 64(R8)
-	ADDQ    56(AX), R8
+	ADDQ    R9, R8
 	VMOVUPS Z2, (R8)
 	VMOVUPS Z3, K1, 64(R8)
-	ADDQ    56(AX), R8
+	ADDQ    R9, R8
 	VMOVUPS Z4, (R8)
 	VMOVUPS Z5, K1, 64(R8)
-	ADDQ    56(AX), R8
+	ADDQ    R9, R8
+	VMOVUPS Z6, (R8)
+	VMOVUPS Z7, K1, 64(R8)
 	ADDQ    $0x00000080, CX
 	CMPQ    CX, end+16(FP)
-	JLT     block
+	JLT     tile
+	IMUL3Q  $0x04, 56(AX), CX
+	ADDQ    CX, 24(SP)
+	IMUL3Q  $0x04, 64(AX), CX
+	ADDQ    CX, 32(SP)
+	ADDQ    $0x10, (SP)
+	ADDQ    $0x10, 8(SP)
+	DECQ    16(SP)
+	JNZ     strip
 	VZEROUPPER
 	RET
 
-// func tile3x3AVX512Masked(strip *byte, column int, end int, mask *int32)
+// func tile4x3AVX512Masked(band *byte, column int, end int, mask *int32)
 // Requires: AVX, AVX512DQ, AVX512F
-TEXT ·tile3x3AVX512Masked(SB), NOSPLIT, $0-32
+TEXT ·tile4x3AVX512Masked(SB), NOSPLIT, $40-32
 	MOVQ     mask+24(FP), AX
 	VMOVUPS  (AX), Z0
 	VPMOVD2M Z0, K1
-	MOVQ     strip+0(FP), AX
-	MOVQ     column+8(FP), CX
-	MOVQ     16(AX), DX
-	MOVQ     32(AX), BX
-	MOVLQSX  (BX), SI
-	LEAQ     (DX)(SI*4), SI
-	MOVLQSX  4(BX), DI
-	LEAQ     (DX)(DI*4), DI
-	MOVLQSX  8(BX), BX
-	LEAQ     (DX)(BX*4), BX
-	MOVQ     40(AX), DX
-	MOVQ     48(AX), R8
-	LEAQ     (DX)(R8*8), DX
+	MOVQ     band+0(FP), AX
+	MOVQ     32(AX), CX
+	MOVQ     CX, (SP)
+	MOVQ     40(AX), CX
+	MOVQ     CX, 8(SP)
+	MOVQ     48(AX), CX
+	MOVQ     CX, 16(SP)
+	MOVQ     (AX), CX
+	MOVQ     CX, 24(SP)
+	MOVQ     8(AX), CX
+	MOVQ     CX, 32(SP)
 
-block:
-	MOVQ      8(AX), R8
+strip:
+	MOVQ    16(AX), CX
+	MOVQ    (SP), DI
+	MOVLQSX (DI), DX
+	LEAQ    (CX)(DX*4), DX
+	MOVLQSX 4(DI), BX
+	LEAQ    (CX)(BX*4), BX
+	MOVLQSX 8(DI), SI
+	LEAQ    (CX)(SI*4), SI
+	MOVLQSX 12(DI), DI
+	LEAQ    (CX)(DI*4), DI
+	MOVQ    column+8(FP), CX
+
+tile:
+	MOVQ      32(SP), R8
+	MOVQ      64(AX), R9
 	ADDQ      CX, R8
 	VMOVUPS   (R8), Z0
 	VMOVUPS   64(R8), Z1
 	VMOVUPS.Z 128(R8), K1, Z2
-	ADDQ      64(AX), R8
+	ADDQ      R9, R8
 	VMOVUPS   (R8), Z3
 	VMOVUPS   64(R8), Z4
 	VMOVUPS.Z 128(R8), K1, Z5
-	ADDQ      64(AX), R8
+	ADDQ      R9, R8
 	VMOVUPS   (R8), Z6
 	VMOVUPS   64(R8), Z7
 	VMOVUPS.Z 128(R8), K1, Z8
-	ADDQ      64(AX), R8
-	MOVQ      24(AX), R8
-	MOVQ      40(AX), R9
-	ADDQ      CX, R8
-	JMP       test
+	ADDQ      R9, R8
+	VMOVUPS   (R8), Z9
+	VMOVUPS   64(R8), Z10
+	VMOVUPS.Z 128(R8), K1, Z11
+	MOVQ      8(SP), R8
+	MOVQ      (R8), R9
+	MOVQ      8(R8), R8
+	MOVQ      24(AX), R10
+	ADDQ      CX, R10
+	CMPQ      R9, R8
+	JEQ       done
+	PCALIGN   $0x20
 
 step:
-	MOVL         (R9), R10
-	MOVL         4(R9), R11
-	VMOVUPS      (R8)(R11*4), Z10
-	VMOVUPS      64(R8)(R11*4), Z11
-	VMOVUPS.Z    128(R8)(R11*4), K1, Z12
-	VBROADCASTSS (SI)(R10*4), Z9
-	VFMADD231PS  Z10, Z9, Z0
-	VFMADD231PS  Z11, Z9, Z1
-	VFMADD231PS  Z12, Z9, Z2
-	VBROADCASTSS (DI)(R10*4), Z9
-	VFMADD231PS  Z10, Z9, Z3
-	VFMADD231PS  Z11, Z9, Z4
-	VFMADD231PS  Z12, Z9, Z5
-	VBROADCASTSS (BX)(R10*4), Z9
-	VFMADD231PS  Z10, Z9, Z6
-	VFMADD231PS  Z11, Z9, Z7
-	VFMADD231PS  Z12, Z9, Z8
+	MOVQ         (R9), R12
+	MOVL         R12, R11
+	SHRQ         $0x20, R12
+	LEAQ         (R10)(R12*4), R12
+	VMOVUPS      (R12), Z13
+	VMOVUPS      64(R12), Z14
+	VMOVUPS.Z    128(R12), K1, Z15
+	VBROADCASTSS (DX)(R11*4), Z12
+	VFMADD231PS  Z13, Z12, Z0
+	VFMADD231PS  Z14, Z12, Z1
+	VFMADD231PS  Z15, Z12, Z2
+	VBROADCASTSS (BX)(R11*4), Z12
+	VFMADD231PS  Z13, Z12, Z3
+	VFMADD231PS  Z14, Z12, Z4
+	VFMADD231PS  Z15, Z12, Z5
+	VBROADCASTSS (SI)(R11*4), Z12
+	VFMADD231PS  Z13, Z12, Z6
+	VFMADD231PS  Z14, Z12, Z7
+	VFMADD231PS  Z15, Z12, Z8
+	VBROADCASTSS (DI)(R11*4), Z12
+	VFMADD231PS  Z13, Z12, Z9
+	VFMADD231PS  Z14, Z12, Z10
+	VFMADD231PS  Z15, Z12, Z11
 	ADDQ         $0x08, R9
+	CMPQ         R9, R8
+	JNE          step
 
-test:
-	CMPQ    R9, DX
-	JNE     step
-	MOVQ    (AX), R8
+done:
+	MOVQ    24(SP), R8
+	MOVQ    56(AX), R9
 	ADDQ    CX, R8
 	VMOVUPS Z0, (R8)
 	VMOVUPS Z1, 64(R8)
 	VMOVUPS Z2, K1, 128(R8)
-	ADDQ    56(AX), R8
+	ADDQ    R9, R8
 	VMOVUPS Z3, (R8)
 	VMOVUPS Z4, 64(R8)
 	VMOVUPS Z5, K1, 128(R8)
-	ADDQ    56(AX), R8
+	ADDQ    R9, R8
 	VMOVUPS Z6, (R8)
 	VMOVUPS Z7, 64(R8)
 	VMOVUPS Z8, K1, 128(R8)
-	ADDQ    56(AX), R8
+	ADDQ    R9, R8
+	VMOVUPS Z9, (R8)
+	VMOVUPS Z10, 64(R8)
+	VMOVUPS Z11, K1, 128(R8)
 	ADDQ    $0x000000c0, CX
 	CMPQ    CX, end+16(FP)
-	JLT     block
+	JLT     tile
+	IMUL3Q  $0x04, 56(AX), CX
+	ADDQ    CX, 24(SP)
+	IMUL3Q  $0x04, 64(AX), CX
+	ADDQ    CX, 32(SP)
+	ADDQ    $0x10, (SP)
+	ADDQ    $0x10, 8(SP)
+	DECQ    16(SP)
+	JNZ     strip
 	VZEROUPPER
 	RET
 
-// func tile3x4AVX512Masked(strip *byte, column int, end int, mask *int32)
+// func tile4x4AVX512Masked(band *byte, column int, end int, mask *int32)
 // Requires: AVX, AVX512DQ, AVX512F
-TEXT ·tile3x4AVX512Masked(SB), NOSPLIT, $0-32
+TEXT ·tile4x4AVX512Masked(SB), NOSPLIT, $40-32
 	MOVQ     mask+24(FP), AX
 	VMOVUPS  (AX), Z0
 	VPMOVD2M Z0, K1
-	MOVQ     strip+0(FP), AX
-	MOVQ     column+8(FP), CX
-	MOVQ     16(AX), DX
-	MOVQ     32(AX), BX
-	MOVLQSX  (BX), SI
-	LEAQ     (DX)(SI*4), SI
-	MOVLQSX  4(BX), DI
-	LEAQ     (DX)(DI*4), DI
-	MOVLQSX  8(BX), BX
-	LEAQ     (DX)(BX*4), BX
-	MOVQ     40(AX), DX
-	MOVQ     48(AX), R8
-	LEAQ     (DX)(R8*8), DX
+	MOVQ     band+0(FP), AX
+	MOVQ     32(AX), CX
+	MOVQ     CX, (SP)
+	MOVQ     40(AX), CX
+	MOVQ     CX, 8(SP)
+	MOVQ     48(AX), CX
+	MOVQ     CX, 16(SP)
+	MOVQ     (AX), CX
+	MOVQ     CX, 24(SP)
+	MOVQ     8(AX), CX
+	MOVQ     CX, 32(SP)
 
-block:
-	MOVQ      8(AX), R8
+strip:
+	MOVQ    16(AX), CX
+	MOVQ    (SP), DI
+	MOVLQSX (DI), DX
+	LEAQ    (CX)(DX*4), DX
+	MOVLQSX 4(DI), BX
+	LEAQ    (CX)(BX*4), BX
+	MOVLQSX 8(DI), SI
+	LEAQ    (CX)(SI*4), SI
+	MOVLQSX 12(DI), DI
+	LEAQ    (CX)(DI*4), DI
+	MOVQ    column+8(FP), CX
+
+tile:
+	MOVQ      32(SP), R8
+	MOVQ      64(AX), R9
 	ADDQ      CX, R8
 	VMOVUPS   (R8), Z0
 	VMOVUPS   64(R8), Z1
 	VMOVUPS   128(R8), Z2
 	VMOVUPS.Z 192(R8), K1, Z3
-	ADDQ      64(AX), R8
+	ADDQ      R9, R8
 	VMOVUPS   (R8), Z4
 	VMOVUPS   64(R8), Z5
 	VMOVUPS   128(R8), Z6
 	VMOVUPS.Z 192(R8), K1, Z7
-	ADDQ      64(AX), R8
+	ADDQ      R9, R8
 	VMOVUPS   (R8), Z8
 	VMOVUPS   64(R8), Z9
 	VMOVUPS   128(R8), Z10
 	VMOVUPS.Z 192(R8), K1, Z11
-	ADDQ      64(AX), R8
-	MOVQ      24(AX), R8
-	MOVQ      40(AX), R9
-	ADDQ      CX, R8
-	JMP       test
+	ADDQ      R9, R8
+	VMOVUPS   (R8), Z12
+	VMOVUPS   64(R8), Z13
+	VMOVUPS   128(R8), Z14
+	VMOVUPS.Z 192(R8), K1, Z15
+	MOVQ      8(SP), R8
+	MOVQ      (R8), R9
+	MOVQ      8(R8), R8
+	MOVQ      24(AX), R10
+	ADDQ      CX, R10
+	CMPQ      R9, R8
+	JEQ       done
+	PCALIGN   $0x20
 
 step:
-	MOVL         (R9), R10
-	MOVL         4(R9), R11
-	VBROADCASTSS (SI)(R10*4), Z12
-	VBROADCASTSS (DI)(R10*4), Z13
-	VBROADCASTSS (BX)(R10*4), Z14
-	VMOVUPS      (R8)(R11*4), Z15
-	VFMADD231PS  Z15, Z12, Z0
-	VFMADD231PS  Z15, Z13, Z4
-	VFMADD231PS  Z15, Z14, Z8
-	VMOVUPS      64(R8)(R11*4), Z15
-	VFMADD231PS  Z15, Z12, Z1
-	VFMADD231PS  Z15, Z13, Z5
-	VFMADD231PS  Z15, Z14, Z9
-	VMOVUPS      128(R8)(R11*4), Z15
-	VFMADD231PS  Z15, Z12, Z2
-	VFMADD231PS  Z15, Z13, Z6
-	VFMADD231PS  Z15, Z14, Z10
-	VMOVUPS.Z    192(R8)(R11*4), K1, Z15
-	VFMADD231PS  Z15, Z12, Z3
-	VFMADD231PS  Z15, Z13, Z7
-	VFMADD231PS  Z15, Z14, Z11
+	MOVQ         (R9), R12
+	MOVL         R12, R11
+	SHRQ         $0x20, R12
+	LEAQ         (R10)(R12*4), R12
+	VMOVUPS      (R12), Z17
+	VMOVUPS      64(R12), Z18
+	VMOVUPS      128(R12), Z19
+	VMOVUPS.Z    192(R12), K1, Z20
+	VBROADCASTSS (DX)(R11*4), Z16
+	VFMADD231PS  Z17, Z16, Z0
+	VFMADD231PS  Z18, Z16, Z1
+	VFMADD231PS  Z19, Z16, Z2
+	VFMADD231PS  Z20, Z16, Z3
+	VBROADCASTSS (BX)(R11*4), Z16
+	VFMADD231PS  Z17, Z16, Z4
+	VFMADD231PS  Z18, Z16, Z5
+	VFMADD231PS  Z19, Z16, Z6
+	VFMADD231PS  Z20, Z16, Z7
+	VBROADCASTSS (SI)(R11*4), Z16
+	VFMADD231PS  Z17, Z16, Z8
+	VFMADD231PS  Z18, Z16, Z9
+	VFMADD231PS  Z19, Z16, Z10
+	VFMADD231PS  Z20, Z16, Z11
+	VBROADCASTSS (DI)(R11*4), Z16
+	VFMADD231PS  Z17, Z16, Z12
+	VFMADD231PS  Z18, Z16, Z13
+	VFMADD231PS  Z19, Z16, Z14
+	VFMADD231PS  Z20, Z16, Z15
 	ADDQ         $0x08, R9
+	CMPQ         R9, R8
+	JNE          step
 
-test:
-	CMPQ    R9, DX
-	JNE     step
-	MOVQ    (AX), R8
+done:
+	MOVQ    24(SP), R8
+	MOVQ    56(AX), R9
 	ADDQ    CX, R8
 	VMOVUPS Z0, (R8)
 	VMOVUPS Z1, 64(R8)
 	VMOVUPS Z2, 128(R8)
 	VMOVUPS Z3, K1, 192(R8)
-	ADDQ    56(AX), R8
+	ADDQ    R9, R8
 	VMOVUPS Z4, (R8)
 	VMOVUPS Z5, 64(R8)
 	VMOVUPS Z6, 128(R8)
 	VMOVUPS Z7, K1, 192(R8)
-	ADDQ    56(AX), R8
+	ADDQ    R9, R8
 	VMOVUPS Z8, (R8)
 	VMOVUPS Z9, 64(R8)
 	VMOVUPS Z10, 128(R8)
 	VMOVUPS Z11, K1, 192(R8)
-	ADDQ    56(AX), R8
+	ADDQ    R9, R8
+	VMOVUPS Z12, (R8)
+	VMOVUPS Z13, 64(R8)
+	VMOVUPS Z14, 128(R8)
+	VMOVUPS Z15, K1, 192(R8)
 	ADDQ    $0x00000100, CX
 	CMPQ    CX, end+16(FP)
-	JLT     block
+	JLT     tile
+	IMUL3Q  $0x04, 56(AX), CX
+	ADDQ    CX, 24(SP)
+	IMUL3Q  $0x04, 64(AX), CX
+	ADDQ    CX, 32(SP)
+	ADDQ    $0x10, (SP)
+	ADDQ    $0x10, 8(SP)
+	DECQ    16(SP)
+	JNZ     strip
 	VZEROUPPER
 	RET
 
-// func sift4AVX512(strip *byte, all *byte, count int)
-TEXT ·sift4AVX512(SB), NOSPLIT, $0-24
-	MOVQ    strip+0(FP), AX
-	MOVQ    16(AX), CX
-	MOVQ    32(AX), DX
-	MOVLQSX (DX), BX
-	LEAQ    (CX)(BX*4), BX
-	MOVLQSX 4(DX), SI
-	LEAQ    (CX)(SI*4), SI
-	MOVLQSX 8(DX), DI
-	LEAQ    (CX)(DI*4), DI
-	MOVLQSX 12(DX), DX
-	LEAQ    (CX)(DX*4), DX
-	MOVQ    40(AX), CX
-	MOVQ    all+8(FP), R9
-	MOVQ    count+16(FP), R10
-	LEAQ    (R9)(R10*8), R10
-	XORQ    R8, R8
+// func sift5AVX512(band *byte, all *byte, room *byte, count int)
+TEXT ·sift5AVX512(SB), NOSPLIT, $24-32
+	MOVQ band+0(FP), AX
+	MOVQ 32(AX), CX
+	MOVQ CX, (SP)
+	MOVQ 40(AX), CX
+	MOVQ CX, 8(SP)
+	MOVQ 48(AX), CX
+	MOVQ CX, 16(SP)
+	MOVQ room+16(FP), CX
+	MOVQ all+8(FP), DX
+	MOVQ count+24(FP), BX
+	LEAQ (DX)(BX*8), DX
+
+strip:
+	MOVQ    16(AX), BX
+	MOVQ    (SP), R10
+	MOVLQSX (R10), SI
+	LEAQ    (BX)(SI*4), SI
+	MOVLQSX 4(R10), DI
+	LEAQ    (BX)(DI*4), DI
+	MOVLQSX 8(R10), R8
+	LEAQ    (BX)(R8*4), R8
+	MOVLQSX 12(R10), R9
+	LEAQ    (BX)(R9*4), R9
+	MOVLQSX 16(R10), R10
+	LEAQ    (BX)(R10*4), R10
+	MOVQ    all+8(FP), R11
+	XORQ    BX, BX
 
 step:
-	MOVQ (R9), R11
-	MOVQ R11, (CX)(R8*8)
-	MOVL (R9), R12
-	MOVL (BX)(R12*4), R11
-	ORL  (SI)(R12*4), R11
-	ORL  (DI)(R12*4), R11
-	ORL  (DX)(R12*4), R11
-	ADDL R11, R11
-	NEGL R11
-	ADCQ $0x00, R8
-	ADDQ $0x08, R9
-	CMPQ R9, R10
+	MOVQ (R11), R12
+	MOVL R12, R13
+	MOVL (SI)(R13*4), R14
+	ORL  (DI)(R13*4), R14
+	ORL  (R8)(R13*4), R14
+	ORL  (R9)(R13*4), R14
+	ORL  (R10)(R13*4), R14
+	MOVQ R12, (CX)(BX*8)
+	ADDL R14, R14
+	NEGL R14
+	ADCQ $0x00, BX
+	ADDQ $0x08, R11
+	CMPQ R11, DX
 	JNE  step
-	MOVQ R8, 48(AX)
+	MOVQ 8(SP), SI
+	MOVQ CX, (SI)
+	LEAQ (CX)(BX*8), CX
+	MOVQ CX, 8(SI)
+	ADDQ $0x14, (SP)
+	ADDQ $0x10, 8(SP)
+	DECQ 16(SP)
+	JNZ  strip
 	RET
 
-// func tile4x1AVX512Masked(strip *byte, column int, end int, mask *int32)
+// func tile5x1AVX512Masked(band *byte, column int, end int, mask *int32)
 // Requires: AVX, AVX512DQ, AVX512F
-TEXT ·tile4x1AVX512Masked(SB), NOSPLIT, $0-32
+TEXT ·tile5x1AVX512Masked(SB), NOSPLIT, $40-32
 	MOVQ     mask+24(FP), AX
 	VMOVUPS  (AX), Z0
 	VPMOVD2M Z0, K1
-	MOVQ     strip+0(FP), AX
-	MOVQ     column+8(FP), CX
-	MOVQ     16(AX), DX
-	MOVQ     32(AX), BX
-	MOVLQSX  (BX), SI
-	LEAQ     (DX)(SI*4), SI
-	MOVLQSX  4(BX), DI
-	LEAQ     (DX)(DI*4), DI
-	MOVLQSX  8(BX), R8
-	LEAQ     (DX)(R8*4), R8
-	MOVLQSX  12(BX), BX
-	LEAQ     (DX)(BX*4), BX
-	MOVQ     40(AX), DX
-	MOVQ     48(AX), R9
-	LEAQ     (DX)(R9*8), DX
+	MOVQ     band+0(FP), AX
+	MOVQ     32(AX), CX
+	MOVQ     CX, (SP)
+	MOVQ     40(AX), CX
+	MOVQ     CX, 8(SP)
+	MOVQ     48(AX), CX
+	MOVQ     CX, 16(SP)
+	MOVQ     (AX), CX
+	MOVQ     CX, 24(SP)
+	MOVQ     8(AX), CX
+	MOVQ     CX, 32(SP)
 
-block:
-	MOVQ      8(AX), R9
+strip:
+	MOVQ    16(AX), CX
+	MOVQ    (SP), R8
+	MOVLQSX (R8), DX
+	LEAQ    (CX)(DX*4), DX
+	MOVLQSX 4(R8), BX
+	LEAQ    (CX)(BX*4), BX
+	MOVLQSX 8(R8), SI
+	LEAQ    (CX)(SI*4), SI
+	MOVLQSX 12(R8), DI
+	LEAQ    (CX)(DI*4), DI
+	MOVLQSX 16(R8), R8
+	LEAQ    (CX)(R8*4), R8
+	MOVQ    column+8(FP), CX
+
+tile:
+	MOVQ      32(SP), R9
+	MOVQ      64(AX), R10
 	ADDQ      CX, R9
 	VMOVUPS.Z (R9), K1, Z0
-	ADDQ      64(AX), R9
+	ADDQ      R10, R9
 	VMOVUPS.Z (R9), K1, Z1
-	ADDQ      64(AX), R9
+	ADDQ      R10, R9
 	VMOVUPS.Z (R9), K1, Z2
-	ADDQ      64(AX), R9
+	ADDQ      R10, R9
 	VMOVUPS.Z (R9), K1, Z3
-	ADDQ      64(AX), R9
-	MOVQ      24(AX), R9
-	MOVQ      40(AX), R10
-	ADDQ      CX, R9
-	JMP       test
+	ADDQ      R10, R9
+	VMOVUPS.Z (R9), K1, Z4
+	MOVQ      8(SP), R9
+	MOVQ      (R9), R10
+	MOVQ      8(R9), R9
+	MOVQ      24(AX), R11
+	ADDQ      CX, R11
+	CMPQ      R10, R9
+	JEQ       done
+	PCALIGN   $0x20
 
 step:
-	MOVL         (R10), R11
-	MOVL         4(R10), R12
-	VMOVUPS.Z    (R9)(R12*4), K1, Z5
-	VBROADCASTSS (SI)(R11*4), Z4
-	VFMADD231PS  Z5, Z4, Z0
-	VBROADCASTSS (DI)(R11*4), Z4
-	VFMADD231PS  Z5, Z4, Z1
-	VBROADCASTSS (R8)(R11*4), Z4
-	VFMADD231PS  Z5, Z4, Z2
-	VBROADCASTSS (BX)(R11*4), Z4
-	VFMADD231PS  Z5, Z4, Z3
+	MOVQ         (R10), R13
+	MOVL         R13, R12
+	SHRQ         $0x20, R13
+	LEAQ         (R11)(R13*4), R13
+	VMOVUPS.Z    (R13), K1, Z6
+	VBROADCASTSS (DX)(R12*4), Z5
+	VFMADD231PS  Z6, Z5, Z0
+	VBROADCASTSS (BX)(R12*4), Z5
+	VFMADD231PS  Z6, Z5, Z1
+	VBROADCASTSS (SI)(R12*4), Z5
+	VFMADD231PS  Z6, Z5, Z2
+	VBROADCASTSS (DI)(R12*4), Z5
+	VFMADD231PS  Z6, Z5, Z3
+	VBROADCASTSS (R8)(R12*4), Z5
+	VFMADD231PS  Z6, Z5, Z4
 	ADDQ         $0x08, R10
+	CMPQ         R10, R9
+	JNE          step
 
-test:
-	CMPQ    R10, DX
-	JNE     step
-	MOVQ    (AX), R9
+done:
+	MOVQ    24(SP), R9
+	MOVQ    56(AX), R10
 	ADDQ    CX, R9
 	VMOVUPS Z0, K1, (R9)
-	ADDQ    56(AX), R9
+	ADDQ    R10, R9
 	VMOVUPS Z1, K1, (R9)
-	ADDQ    56(AX), R9
+	ADDQ    R10, R9
 	VMOVUPS Z2, K1, (R9)
-	ADDQ    56(AX), R9
+	ADDQ    R10, R9
 	VMOVUPS Z3, K1, (R9)
-	ADDQ    56(AX), R9
+	ADDQ    R10, R9
+	VMOVUPS Z4, K1, (R9)
 	ADDQ    $0x00000040, CX
 	CMPQ    CX, end+16(FP)
-	JLT     block
+	JLT     tile
+	IMUL3Q  $0x05, 56(AX), CX
+	ADDQ    CX, 24(SP)
+	IMUL3Q  $0x05, 64(AX), CX
+	ADDQ    CX, 32(SP)
+	ADDQ    $0x14, (SP)
+	ADDQ    $0x10, 8(SP)
+	DECQ    16(SP)
+	JNZ     strip
 	VZEROUPPER
 	RET
 
-// func tile4x2AVX512Masked(strip *byte, column int, end int, mask *int32)
+// func tile5x2AVX512Masked(band *byte, column int, end int, mask *int32)
 // Requires: AVX, AVX512DQ, AVX512F
-TEXT ·tile4x2AVX512Masked(SB), NOSPLIT, $0-32
+TEXT ·tile5x2AVX512Masked(SB), NOSPLIT, $40-32
 	MOVQ     mask+24(FP), AX
 	VMOVUPS  (AX), Z0
 	VPMOVD2M Z0, K1
-	MOVQ     strip+0(FP), AX
-	MOVQ     column+8(FP), CX
-	MOVQ     16(AX), DX
-	MOVQ     32(AX), BX
-	MOVLQSX  (BX), SI
-	LEAQ     (DX)(SI*4), SI
-	MOVLQSX  4(BX), DI
-	LEAQ     (DX)(DI*4), DI
-	MOVLQSX  8(BX), R8
-	LEAQ     (DX)(R8*4), R8
-	MOVLQSX  12(BX), BX
-	LEAQ     (DX)(BX*4), BX
-	MOVQ     40(AX), DX
-	MOVQ     48(AX), R9
-	LEAQ     (DX)(R9*8), DX
+	MOVQ     band+0(FP), AX
+	MOVQ     32(AX), CX
+	MOVQ     CX, (SP)
+	MOVQ     40(AX), CX
+	MOVQ     CX, 8(SP)
+	MOVQ     48(AX), CX
+	MOVQ     CX, 16(SP)
+	MOVQ     (AX), CX
+	MOVQ     CX, 24(SP)
+	MOVQ     8(AX), CX
+	MOVQ     CX, 32(SP)
 
-block:
-	MOVQ      8(AX), R9
+strip:
+	MOVQ    16(AX), CX
+	MOVQ    (SP), R8
+	MOVLQSX (R8), DX
+	LEAQ    (CX)(DX*4), DX
+	MOVLQSX 4(R8), BX
+	LEAQ    (CX)(BX*4), BX
+	MOVLQSX 8(R8), SI
+	LEAQ    (CX)(SI*4), SI
+	MOVLQSX 12(R8), DI
+	LEAQ    (CX)(DI*4), DI
+	MOVLQSX 16(R8), R8
+	LEAQ    (CX)(R8*4), R8
+	MOVQ    column+8(FP), CX
+
+tile:
+	MOVQ      32(SP), R9
+	MOVQ      64(AX), R10
 	ADDQ      CX, R9
 	VMOVUPS   (R9), Z0
 	VMOVUPS.Z 64(R9), K1, Z1
-	ADDQ      64(AX), R9
+	ADDQ      R10, R9
 	VMOVUPS   (R9), Z2
 	VMOVUPS.Z 64(R9), K1, Z3
-	ADDQ      64(AX), R9
+	ADDQ      R10, R9
 	VMOVUPS   (R9), Z4
 	VMOVUPS.Z 64(R9), K1, Z5
-	ADDQ      64(AX), R9
+	ADDQ      R10, R9
 	VMOVUPS   (R9), Z6
 	VMOVUPS.Z 64(R9), K1, Z7
-	ADDQ      64(AX), R9
-	MOVQ      24(AX), R9
-	MOVQ      40(AX), R10
-	ADDQ      CX, R9
-	JMP       test
+	ADDQ      R10, R9
+	VMOVUPS   (R9), Z8
+	VMOVUPS.Z 64(R9), K1, Z9
+	MOVQ      8(SP), R9
+	MOVQ      (R9), R10
+	MOVQ      8(R9), R9
+	MOVQ      24(AX), R11
+	ADDQ      CX, R11
+	CMPQ      R10, R9
+	JEQ       done
+	PCALIGN   $0x20
 
 step:
-	MOVL         (R10), R11
-	MOVL         4(R10), R12
-	VMOVUPS      (R9)(R12*4), Z9
-	VMOVUPS.Z    64(R9)(R12*4), K1, Z10
-	VBROADCASTSS (SI)(R11*4), Z8
-	VFMADD231PS  Z9, Z8, Z0
-	VFMADD231PS  Z10, Z8, Z1
-	VBROADCASTSS (DI)(R11*4), Z8
-	VFMADD231PS  Z9, Z8, Z2
-	VFMADD231PS  Z10, Z8, Z3
-	VBROADCASTSS (R8)(R11*4), Z8
-	VFMADD231PS  Z9, Z8, Z4
-	VFMADD231PS  Z10, Z8, Z5
-	VBROADCASTSS (BX)(R11*4), Z8
-	VFMADD231PS  Z9, Z8, Z6
-	VFMADD231PS  Z10, Z8, Z7
+	MOVQ         (R10), R13
+	MOVL         R13, R12
+	SHRQ         $0x20, R13
+	LEAQ         (R11)(R13*4), R13
+	VMOVUPS      (R13), Z11
+	VMOVUPS.Z    64(R13), K1, Z12
+	VBROADCASTSS (DX)(R12*4), Z10
+	VFMADD231PS  Z11, Z10, Z0
+	VFMADD231PS  Z12, Z10, Z1
+	VBROADCASTSS (BX)(R12*4), Z10
+	VFMADD231PS  Z11, Z10, Z2
+	VFMADD231PS  Z12, Z10, Z3
+	VBROADCASTSS (SI)(R12*4), Z10
+	VFMADD231PS  Z11, Z10, Z4
+	VFMADD231PS  Z12, Z10, Z5
+	VBROADCASTSS (DI)(R12*4), Z10
+	VFMADD231PS  Z11, Z10, Z6
+	VFMADD231PS  Z12, Z10, Z7
+	VBROADCASTSS (R8)(R12*4), Z10
+	VFMADD231PS  Z11, Z10, Z8
+	VFMADD231PS  Z12, Z10, Z9
 	ADDQ         $0x08, R10
+	CMPQ         R10, R9
+	JNE          step
 
-test:
-	CMPQ    R10, DX
-	JNE     step
-	MOVQ    (AX), R9
+done:
+	MOVQ    24(SP), R9
+	MOVQ    56(AX), R10
 	ADDQ    CX, R9
 	VMOVUPS Z0, (R9)
 	VMOVUPS Z1, K1, 64(R9)
-	ADDQ    56(AX), R9
+	ADDQ    R10, R9
 	VMOVUPS Z2, (R9)
 	VMOVUPS Z3, K1, 64(R9)
-	ADDQ    56(AX), R9
+	ADDQ    R10, R9
 	VMOVUPS Z4, (R9)
 	VMOVUPS Z5, K1, 64(R9)
-	ADDQ    56(AX), R9
+	ADDQ    R10, R9
 	VMOVUPS Z6, (R9)
 	VMOVUPS Z7, K1, 64(R9)
-	ADDQ    56(AX), R9
+	ADDQ    R10, R9
+	VMOVUPS Z8, (R9)
+	VMOVUPS Z9, K1, 64(R9)
 	ADDQ    $0x00000080, CX
 	CMPQ    CX, end+16(FP)
-	JLT     block
+	JLT     tile
+	IMUL3Q  $0x05, 56(AX), CX
+	ADDQ    CX, 24(SP)
+	IMUL3Q  $0x05, 64(AX), CX
+	ADDQ    CX, 32(SP)
+	ADDQ    $0x14, (SP)
+	ADDQ    $0x10, 8(SP)
+	DECQ    16(SP)
+	JNZ     strip
 	VZEROUPPER
 	RET
 
-// func tile4x3AVX512Masked(strip *byte, column int, end int, mask *int32)
+// func tile5x3AVX512Masked(band *byte, column int, end int, mask *int32)
 // Requires: AVX, AVX512DQ, AVX512F
-TEXT ·tile4x3AVX512Masked(SB), NOSPLIT, $0-32
+TEXT ·tile5x3AVX512Masked(SB), NOSPLIT, $40-32
 	MOVQ     mask+24(FP), AX
 	VMOVUPS  (AX), Z0
 	VPMOVD2M Z0, K1
-	MOVQ     strip+0(FP), AX
-	MOVQ     column+8(FP), CX
-	MOVQ     16(AX), DX
-	MOVQ     32(AX), BX
-	MOVLQSX  (BX), SI
-	LEAQ     (DX)(SI*4), SI
-	MOVLQSX  4(BX), DI
-	LEAQ     (DX)(DI*4), DI
-	MOVLQSX  8(BX), R8
-	LEAQ     (DX)(R8*4), R8
-	MOVLQSX  12(BX), BX
-	LEAQ     (DX)(BX*4), BX
-	MOVQ     40(AX), DX
-	MOVQ     48(AX), R9
-	LEAQ     (DX)(R9*8), DX
+	MOVQ     band+0(FP), AX
+	MOVQ     32(AX), CX
+	MOVQ     CX, (SP)
+	MOVQ     40(AX), CX
+	MOVQ     CX, 8(SP)
+	MOVQ     48(AX), CX
+	MOVQ     CX, 16(SP)
+	MOVQ     (AX), CX
+	MOVQ     CX, 24(SP)
+	MOVQ     8(AX), CX
+	MOVQ     CX, 32(SP)
 
-block:
-	MOVQ      8(AX), R9
+strip:
+	MOVQ    16(AX), CX
+	MOVQ    (SP), R8
+	MOVLQSX (R8), DX
+	LEAQ    (CX)(DX*4), DX
+	MOVLQSX 4(R8), BX
+	LEAQ    (CX)(BX*4), BX
+	MOVLQSX 8(R8), SI
+	LEAQ    (CX)(SI*4), SI
+	MOVLQSX 12(R8), DI
+	LEAQ    (CX)(DI*4), DI
+	MOVLQSX 16(R8), R8
+	LEAQ    (CX)(R8*4), R8
+	MOVQ    column+8(FP), CX
+
+tile:
+	MOVQ      32(SP), R9
+	MOVQ      64(AX), R10
 	ADDQ      CX, R9
 	VMOVUPS   (R9), Z0
 	VMOVUPS   64(R9), Z1
 	VMOVUPS.Z 128(R9), K1, Z2
-	ADDQ      64(AX), R9
+	ADDQ      R10, R9
 	VMOVUPS   (R9), Z3
 	VMOVUPS   64(R9), Z4
 	VMOVUPS.Z 128(R9), K1, Z5
-	ADDQ      64(AX), R9
+	ADDQ      R10, R9
 	VMOVUPS   (R9), Z6
 	VMOVUPS   64(R9), Z7
 	VMOVUPS.Z 128(R9), K1, Z8
-	ADDQ      64(AX), R9
+	ADDQ      R10, R9
 	VMOVUPS   (R9), Z9
 	VMOVUPS   64(R9), Z10
 	VMOVUPS.Z 128(R9), K1, Z11
-	ADDQ      64(AX), R9
-	MOVQ      24(AX), R9
-	MOVQ      40(AX), R10
-	ADDQ      CX, R9
-	JMP       test
+	ADDQ      R10, R9
+	VMOVUPS   (R9), Z12
+	VMOVUPS   64(R9), Z13
+	VMOVUPS.Z 128(R9), K1, Z14
+	MOVQ      8(SP), R9
+	MOVQ      (R9), R10
+	MOVQ      8(R9), R9
+	MOVQ      24(AX), R11
+	ADDQ      CX, R11
+	CMPQ      R10, R9
+	JEQ       done
+	PCALIGN   $0x20
 
 step:
-	MOVL         (R10), R11
-	MOVL         4(R10), R12
-	VMOVUPS      (R9)(R12*4), Z13
-	VMOVUPS      64(R9)(R12*4), Z14
-	VMOVUPS.Z    128(R9)(R12*4), K1, Z15
-	VBROADCASTSS (SI)(R11*4), Z12
-	VFMADD231PS  Z13, Z12, Z0
-	VFMADD231PS  Z14, Z12, Z1
-	VFMADD231PS  Z15, Z12, Z2
-	VBROADCASTSS (DI)(R11*4), Z12
-	VFMADD231PS  Z13, Z12, Z3
-	VFMADD231PS  Z14, Z12, Z4
-	VFMADD231PS  Z15, Z12, Z5
-	VBROADCASTSS (R8)(R11*4), Z12
-	VFMADD231PS  Z13, Z12, Z6
-	VFMADD231PS  Z14, Z12, Z7
-	VFMADD231PS  Z15, Z12, Z8
-	VBROADCASTSS (BX)(R11*4), Z12
-	VFMADD231PS  Z13, Z12, Z9
-	VFMADD231PS  Z14, Z12, Z10
-	VFMADD231PS  Z15, Z12, Z11
+	MOVQ         (R10), R13
+	MOVL         R13, R12
+	SHRQ         $0x20, R13
+	LEAQ         (R11)(R13*4), R13
+	VMOVUPS      (R13), Z16
+	VMOVUPS      64(R13), Z17
+	VMOVUPS.Z    128(R13), K1, Z18
+	VBROADCASTSS (DX)(R12*4), Z15
+	VFMADD231PS  Z16, Z15, Z0
+	VFMADD231PS  Z17, Z15, Z1
+	VFMADD231PS  Z18, Z15, Z2
+	VBROADCASTSS (BX)(R12*4), Z15
+	VFMADD231PS  Z16, Z15, Z3
+	VFMADD231PS  Z17, Z15, Z4
+	VFMADD231PS  Z18, Z15, Z5
+	VBROADCASTSS (SI)(R12*4), Z15
+	VFMADD231PS  Z16, Z15, Z6
+	VFMADD231PS  Z17, Z15, Z7
+	VFMADD231PS  Z18, Z15, Z8
+	VBROADCASTSS (DI)(R12*4), Z15
+	VFMADD231PS  Z16, Z15, Z9
+	VFMADD231PS  Z17, Z15, Z10
+	VFMADD231PS  Z18, Z15, Z11
+	VBROADCASTSS (R8)(R12*4), Z15
+	VFMADD231PS  Z16, Z15, Z12
+	VFMADD231PS  Z17, Z15, Z13
+	VFMADD231PS  Z18, Z15, Z14
 	ADDQ         $0x08, R10
+	CMPQ         R10, R9
+	JNE          step
 
-test:
-	CMPQ    R10, DX
-	JNE     step
-	MOVQ    (AX), R9
+done:
+	MOVQ    24(SP), R9
+	MOVQ    56(AX), R10
 	ADDQ    CX, R9
 	VMOVUPS Z0, (R9)
 	VMOVUPS Z1, 64(R9)
 	VMOVUPS Z2, K1, 128(R9)
-	ADDQ    56(AX), R9
+	ADDQ    R10, R9
 	VMOVUPS Z3, (R9)
 	VMOVUPS Z4, 64(R9)
 	VMOVUPS Z5, K1, 128(R9)
-	ADDQ    56(AX), R9
+	ADDQ    R10, R9
 	VMOVUPS Z6, (R9)
 	VMOVUPS Z7, 64(R9)
 	VMOVUPS Z8, K1, 128(R9)
-	ADDQ    56(AX), R9
+	ADDQ    R10, R9
 	VMOVUPS Z9, (R9)
 	VMOVUPS Z10, 64(R9)
 	VMOVUPS Z11, K1, 128(R9)
-	ADDQ    56(AX), R9
+	ADDQ    R10, R9
+	VMOVUPS Z12, (R9)
+	VMOVUPS Z13, 64(R9)
+	VMOVUPS Z14, K1, 128(R9)
 	ADDQ    $0x000000c0, CX
 	CMPQ    CX, end+16(FP)
-	JLT     block
+	JLT     tile
+	IMUL3Q  $0x05, 56(AX), CX
+	ADDQ    CX, 24(SP)
+	IMUL3Q  $0x05, 64(AX), CX
+	ADDQ    CX, 32(SP)
+	ADDQ    $0x14, (SP)
+	ADDQ    $0x10, 8(SP)
+	DECQ    16(SP)
+	JNZ     strip
 	VZEROUPPER
 	RET
 
-// func tile4x4AVX512Masked(strip *byte, column int, end int, mask *int32)
+// func tile5x4AVX512Masked(band *byte, column int, end int, mask *int32)
 // Requires: AVX, AVX512DQ, AVX512F
-TEXT ·tile4x4AVX512Masked(SB), NOSPLIT, $0-32
+TEXT ·tile5x4AVX512Masked(SB), NOSPLIT, $40-32
 	MOVQ     mask+24(FP), AX
 	VMOVUPS  (AX), Z0
 	VPMOVD2M Z0, K1
-	MOVQ     strip+0(FP), AX
-	MOVQ     column+8(FP), CX
-	MOVQ     16(AX), DX
-	MOVQ     32(AX), BX
-	MOVLQSX  (BX), SI
-	LEAQ     (DX)(SI*4), SI
-	MOVLQSX  4(BX), DI
-	LEAQ     (DX)(DI*4), DI
-	MOVLQSX  8(BX), R8
-	LEAQ     (DX)(R8*4), R8
-	MOVLQSX  12(BX), BX
-	LEAQ     (DX)(BX*4), BX
-	MOVQ     40(AX), DX
-	MOVQ     48(AX), R9
-	LEAQ     (DX)(R9*8), DX
+	MOVQ     band+0(FP), AX
+	MOVQ     32(AX), CX
+	MOVQ     CX, (SP)
+	MOVQ     40(AX), CX
+	MOVQ     CX, 8(SP)
+	MOVQ     48(AX), CX
+	MOVQ     CX, 16(SP)
+	MOVQ     (AX), CX
+	MOVQ     CX, 24(SP)
+	MOVQ     8(AX), CX
+	MOVQ     CX, 32(SP)
 
-block:
-	MOVQ      8(AX), R9
+strip:
+	MOVQ    16(AX), CX
+	MOVQ    (SP), R8
+	MOVLQSX (R8), DX
+	LEAQ    (CX)(DX*4), DX
+	MOVLQSX 4(R8), BX
+	LEAQ    (CX)(BX*4), BX
+	MOVLQSX 8(R8), SI
+	LEAQ    (CX)(SI*4), SI
+	MOVLQSX 12(R8), DI
+	LEAQ    (CX)(DI*4), DI
+	MOVLQSX 16(R8), R8
+	LEAQ    (CX)(R8*4), R8
+	MOVQ    column+8(FP), CX
+
+tile:
+	MOVQ      32(SP), R9
+	MOVQ      64(AX), R10
 	ADDQ      CX, R9
 	VMOVUPS   (R9), Z0
 	VMOVUPS   64(R9), Z1
 	VMOVUPS   128(R9), Z2
 	VMOVUPS.Z 192(R9), K1, Z3
-	ADDQ      64(AX), R9
+	ADDQ      R10, R9
 	VMOVUPS   (R9), Z4
 	VMOVUPS   64(R9), Z5
 	VMOVUPS   128(R9), Z6
 	VMOVUPS.Z 192(R9), K1, Z7
-	ADDQ      64(AX), R9
+	ADDQ      R10, R9
 	VMOVUPS   (R9), Z8
 	VMOVUPS   64(R9), Z9
 	VMOVUPS   128(R9), Z10
 	VMOVUPS.Z 192(R9), K1, Z11
-	ADDQ      64(AX), R9
+	ADDQ      R10, R9
 	VMOVUPS   (R9), Z12
 	VMOVUPS   64(R9), Z13
 	VMOVUPS   128(R9), Z14
 	VMOVUPS.Z 192(R9), K1, Z15
-	ADDQ      64(AX), R9
-	MOVQ      24(AX), R9
-	MOVQ      40(AX), R10
-	ADDQ      CX, R9
-	JMP       test
+	ADDQ      R10, R9
+	VMOVUPS   (R9), Z16
+	VMOVUPS   64(R9), Z17
+	VMOVUPS   128(R9), Z18
+	VMOVUPS.Z 192(R9), K1, Z19
+	MOVQ      8(SP), R9
+	MOVQ      (R9), R10
+	MOVQ      8(R9), R9
+	MOVQ      24(AX), R11
+	ADDQ      CX, R11
+	CMPQ      R10, R9
+	JEQ       done
+	PCALIGN   $0x20
 
 step:
-	MOVL         (R10), R11
-	MOVL         4(R10), R12
-	VMOVUPS      (R9)(R12*4), Z17
-	VMOVUPS      64(R9)(R12*4), Z18
-	VMOVUPS      128(R9)(R12*4), Z19
-	VMOVUPS.Z    192(R9)(R12*4), K1, Z20
-	VBROADCASTSS (SI)(R11*4), Z16
-	VFMADD231PS  Z17, Z16, Z0
-	VFMADD231PS  Z18, Z16, Z1
-	VFMADD231PS  Z19, Z16, Z2
-	VFMADD231PS  Z20, Z16, Z3
-	VBROADCASTSS (DI)(R11*4), Z16
-	VFMADD231PS  Z17, Z16, Z4
-	VFMADD231PS  Z18, Z16, Z5
-	VFMADD231PS  Z19, Z16, Z6
-	VFMADD231PS  Z20, Z16, Z7
-	VBROADCASTSS (R8)(R11*4), Z16
-	VFMADD231PS  Z17, Z16, Z8
-	VFMADD231PS  Z18, Z16, Z9
-	VFMADD231PS  Z19, Z16, Z10
-	VFMADD231PS  Z20, Z16, Z11
-	VBROADCASTSS (BX)(R11*4), Z16
-	VFMADD231PS  Z17, Z16, Z12
-	VFMADD231PS  Z18, Z16, Z13
-	VFMADD231PS  Z19, Z16, Z14
-	VFMADD231PS  Z20, Z16, Z15
+	MOVQ         (R10), R13
+	MOVL         R13, R12
+	SHRQ         $0x20, R13
+	LEAQ         (R11)(R13*4), R13
+	VMOVUPS      (R13), Z21
+	VMOVUPS      64(R13), Z22
+	VMOVUPS      128(R13), Z23
+	VMOVUPS.Z    192(R13), K1, Z24
+	VBROADCASTSS (DX)(R12*4), Z20
+	VFMADD231PS  Z21, Z20, Z0
+	VFMADD231PS  Z22, Z20, Z1
+	VFMADD231PS  Z23, Z20, Z2
+	VFMADD231PS  Z24, Z20, Z3
+	VBROADCASTSS (BX)(R12*4), Z20
+	VFMADD231PS  Z21, Z20, Z4
+	VFMADD231PS  Z22, Z20, Z5
+	VFMADD231PS  Z23, Z20, Z6
+	VFMADD231PS  Z24, Z20, Z7
+	VBROADCASTSS (SI)(R12*4), Z20
+	VFMADD231PS  Z21, Z20, Z8
+	VFMADD231PS  Z22, Z20, Z9
+	VFMADD231PS  Z23, Z20, Z10
+	VFMADD231PS  Z24, Z20, Z11
+	VBROADCASTSS (DI)(R12*4), Z20
+	VFMADD231PS  Z21, Z20, Z12
+	VFMADD231PS  Z22, Z20, Z13
+	VFMADD231PS  Z23, Z20, Z14
+	VFMADD231PS  Z24, Z20, Z15
+	VBROADCASTSS (R8)(R12*4), Z20
+	VFMADD231PS  Z21, Z20, Z16
+	VFMADD231PS  Z22, Z20, Z17
+	VFMADD231PS  Z23, Z20, Z18
+	VFMADD231PS  Z24, Z20, Z19
 	ADDQ         $0x08, R10
+	CMPQ         R10, R9
+	JNE          step
 
-test:
-	CMPQ    R10, DX
-	JNE     step
-	MOVQ    (AX), R9
+done:
+	MOVQ    24(SP), R9
+	MOVQ    56(AX), R10
 	ADDQ    CX, R9
 	VMOVUPS Z0, (R9)
 	VMOVUPS Z1, 64(R9)
 	VMOVUPS Z2, 128(R9)
 	VMOVUPS Z3, K1, 192(R9)
-	ADDQ    56(AX), R9
+	ADDQ    R10, R9
 	VMOVUPS Z4, (R9)
 	VMOVUPS Z5, 64(R9)
 	VMOVUPS Z6, 128(R9)
 	VMOVUPS Z7, K1, 192(R9)
-	ADDQ    56(AX), R9
+	ADDQ    R10, R9
 	VMOVUPS Z8, (R9)
 	VMOVUPS Z9, 64(R9)
 	VMOVUPS Z10, 128(R9)
 	VMOVUPS Z11, K1, 192(R9)
-	ADDQ    56(AX), R9
+	ADDQ    R10, R9
 	VMOVUPS Z12, (R9)
 	VMOVUPS Z13, 64(R9)
 	VMOVUPS Z14, 128(R9)
 	VMOVUPS Z15, K1, 192(R9)
-	ADDQ    56(AX), R9
+	ADDQ    R10, R9
+	VMOVUPS Z16, (R9)
+	VMOVUPS Z17, 64(R9)
+	VMOVUPS Z18, 128(R9)
+	VMOVUPS Z19, K1, 192(R9)
 	ADDQ    $0x00000100, CX
 	CMPQ    CX, end+16(FP)
-	JLT     block
+	JLT     tile
+	IMUL3Q  $0x05, 56(AX), CX
+	ADDQ    CX, 24(SP)
+	IMUL3Q  $0x05, 64(AX), CX
+	ADDQ    CX, 32(SP)
+	ADDQ    $0x14, (SP)
+	ADDQ    $0x10, 8(SP)
+	DECQ    16(SP)
+	JNZ     strip
 	VZEROUPPER
 	RET
 
-// func sift5AVX512(strip *byte, all *byte, count int)
-TEXT ·sift5AVX512(SB), NOSPLIT, $0-24
-	MOVQ    strip+0(FP), AX
-	MOVQ    16(AX), CX
-	MOVQ    32(AX), DX
-	MOVLQSX (DX), BX
-	LEAQ    (CX)(BX*4), BX
-	MOVLQSX 4(DX), SI
-	LEAQ    (CX)(SI*4), SI
-	MOVLQSX 8(DX), DI
-	LEAQ    (CX)(DI*4), DI
-	MOVLQSX 12(DX), R8
-	LEAQ    (CX)(R8*4), R8
-	MOVLQSX 16(DX), DX
-	LEAQ    (CX)(DX*4), DX
-	MOVQ    40(AX), CX
-	MOVQ    all+8(FP), R10
-	MOVQ    count+16(FP), R11
-	LEAQ    (R10)(R11*8), R11
-	XORQ    R9, R9
+// func sift6AVX512(band *byte, all *byte, room *byte, count int)
+TEXT ·sift6AVX512(SB), NOSPLIT, $24-32
+	MOVQ band+0(FP), AX
+	MOVQ 32(AX), CX
+	MOVQ CX, (SP)
+	MOVQ 40(AX), CX
+	MOVQ CX, 8(SP)
+	MOVQ 48(AX), CX
+	MOVQ CX, 16(SP)
+	MOVQ room+16(FP), CX
+	MOVQ all+8(FP), DX
+	MOVQ count+24(FP), BX
+	LEAQ (DX)(BX*8), DX
+
+strip:
+	MOVQ    16(AX), BX
+	MOVQ    (SP), R11
+	MOVLQSX (R11), SI
+	LEAQ    (BX)(SI*4), SI
+	MOVLQSX 4(R11), DI
+	LEAQ    (BX)(DI*4), DI
+	MOVLQSX 8(R11), R8
+	LEAQ    (BX)(R8*4), R8
+	MOVLQSX 12(R11), R9
+	LEAQ    (BX)(R9*4), R9
+	MOVLQSX 16(R11), R10
+	LEAQ    (BX)(R10*4), R10
+	MOVLQSX 20(R11), R11
+	LEAQ    (BX)(R11*4), R11
+	MOVQ    all+8(FP), R12
+	XORQ    BX, BX
 
 step:
-	MOVQ (R10), R12
-	MOVQ R12, (CX)(R9*8)
-	MOVL (R10), R13
-	MOVL (BX)(R13*4), R12
-	ORL  (SI)(R13*4), R12
-	ORL  (DI)(R13*4), R12
-	ORL  (R8)(R13*4), R12
-	ORL  (DX)(R13*4), R12
-	ADDL R12, R12
-	NEGL R12
-	ADCQ $0x00, R9
-	ADDQ $0x08, R10
-	CMPQ R10, R11
+	MOVQ (R12), R13
+	MOVL R13, R14
+	MOVL (SI)(R14*4), R15
+	ORL  (DI)(R14*4), R15
+	ORL  (R8)(R14*4), R15
+	ORL  (R9)(R14*4), R15
+	ORL  (R10)(R14*4), R15
+	ORL  (R11)(R14*4), R15
+	MOVQ R13, (CX)(BX*8)
+	ADDL R15, R15
+	NEGL R15
+	ADCQ $0x00, BX
+	ADDQ $0x08, R12
+	CMPQ R12, DX
 	JNE  step
-	MOVQ R9, 48(AX)
+	MOVQ 8(SP), SI
+	MOVQ CX, (SI)
+	LEAQ (CX)(BX*8), CX
+	MOVQ CX, 8(SI)
+	ADDQ $0x18, (SP)
+	ADDQ $0x10, 8(SP)
+	DECQ 16(SP)
+	JNZ  strip
 	RET
 
-// func tile5x1AVX512Masked(strip *byte, column int, end int, mask *int32)
+// func tile6x1AVX512Masked(band *byte, column int, end int, mask *int32)
 // Requires: AVX, AVX512DQ, AVX512F
-TEXT ·tile5x1AVX512Masked(SB), NOSPLIT, $0-32
+TEXT ·tile6x1AVX512Masked(SB), NOSPLIT, $40-32
 	MOVQ     mask+24(FP), AX
 	VMOVUPS  (AX), Z0
 	VPMOVD2M Z0, K1
-	MOVQ     strip+0(FP), AX
-	MOVQ     column+8(FP), CX
-	MOVQ     16(AX), DX
-	MOVQ     32(AX), BX
-	MOVLQSX  (BX), SI
-	LEAQ     (DX)(SI*4), SI
-	MOVLQSX  4(BX), DI
-	LEAQ     (DX)(DI*4), DI
-	MOVLQSX  8(BX), R8
-	LEAQ     (DX)(R8*4), R8
-	MOVLQSX  12(BX), R9
-	LEAQ     (DX)(R9*4), R9
-	MOVLQSX  16(BX), BX
-	LEAQ     (DX)(BX*4), BX
-	MOVQ     40(AX), DX
-	MOVQ     48(AX), R10
-	LEAQ     (DX)(R10*8), DX
+	MOVQ     band+0(FP), AX
+	MOVQ     32(AX), CX
+	MOVQ     CX, (SP)
+	MOVQ     40(AX), CX
+	MOVQ     CX, 8(SP)
+	MOVQ     48(AX), CX
+	MOVQ     CX, 16(SP)
+	MOVQ     (AX), CX
+	MOVQ     CX, 24(SP)
+	MOVQ     8(AX), CX
+	MOVQ     CX, 32(SP)
 
-block:
-	MOVQ      8(AX), R10
+strip:
+	MOVQ    16(AX), CX
+	MOVQ    (SP), R9
+	MOVLQSX (R9), DX
+	LEAQ    (CX)(DX*4), DX
+	MOVLQSX 4(R9), BX
+	LEAQ    (CX)(BX*4), BX
+	MOVLQSX 8(R9), SI
+	LEAQ    (CX)(SI*4), SI
+	MOVLQSX 12(R9), DI
+	LEAQ    (CX)(DI*4), DI
+	MOVLQSX 16(R9), R8
+	LEAQ    (CX)(R8*4), R8
+	MOVLQSX 20(R9), R9
+	LEAQ    (CX)(R9*4), R9
+	MOVQ    column+8(FP), CX
+
+tile:
+	MOVQ      32(SP), R10
+	MOVQ      64(AX), R11
 	ADDQ      CX, R10
 	VMOVUPS.Z (R10), K1, Z0
-	ADDQ      64(AX), R10
+	ADDQ      R11, R10
 	VMOVUPS.Z (R10), K1, Z1
-	ADDQ      64(AX), R10
+	ADDQ      R11, R10
 	VMOVUPS.Z (R10), K1, Z2
-	ADDQ      64(AX), R10
+	ADDQ      R11, R10
 	VMOVUPS.Z (R10), K1, Z3
-	ADDQ      64(AX), R10
+	ADDQ      R11, R10
 	VMOVUPS.Z (R10), K1, Z4
-	ADDQ      64(AX), R10
-	MOVQ      24(AX), R10
-	MOVQ      40(AX), R11
-	ADDQ      CX, R10
-	JMP       test
+	ADDQ      R11, R10
+	VMOVUPS.Z (R10), K1, Z5
+	MOVQ      8(SP), R10
+	MOVQ      (R10), R11
+	MOVQ      8(R10), R10
+	MOVQ      24(AX), R12
+	ADDQ      CX, R12
+	CMPQ      R11, R10
+	JEQ       done
+	PCALIGN   $0x20
 
 step:
-	MOVL         (R11), R12
-	MOVL         4(R11), R13
-	VMOVUPS.Z    (R10)(R13*4), K1, Z6
-	VBROADCASTSS (SI)(R12*4), Z5
-	VFMADD231PS  Z6, Z5, Z0
-	VBROADCASTSS (DI)(R12*4), Z5
-	VFMADD231PS  Z6, Z5, Z1
-	VBROADCASTSS (R8)(R12*4), Z5
-	VFMADD231PS  Z6, Z5, Z2
-	VBROADCASTSS (R9)(R12*4), Z5
-	VFMADD231PS  Z6, Z5, Z3
-	VBROADCASTSS (BX)(R12*4), Z5
-	VFMADD231PS  Z6, Z5, Z4
+	MOVQ         (R11), R14
+	MOVL         R14, R13
+	SHRQ         $0x20, R14
+	LEAQ         (R12)(R14*4), R14
+	VMOVUPS.Z    (R14), K1, Z7
+	VBROADCASTSS (DX)(R13*4), Z6
+	VFMADD231PS  Z7, Z6, Z0
+	VBROADCASTSS (BX)(R13*4), Z6
+	VFMADD231PS  Z7, Z6, Z1
+	VBROADCASTSS (SI)(R13*4), Z6
+	VFMADD231PS  Z7, Z6, Z2
+	VBROADCASTSS (DI)(R13*4), Z6
+	VFMADD231PS  Z7, Z6, Z3
+	VBROADCASTSS (R8)(R13*4), Z6
+	VFMADD231PS  Z7, Z6, Z4
+	VBROADCASTSS (R9)(R13*4), Z6
+	VFMADD231PS  Z7, Z6, Z5
 	ADDQ         $0x08, R11
+	CMPQ         R11, R10
+	JNE          step
 
-test:
-	CMPQ    R11, DX
-	JNE     step
-	MOVQ    (AX), R10
+done:
+	MOVQ    24(SP), R10
+	MOVQ    56(AX), R11
 	ADDQ    CX, R10
 	VMOVUPS Z0, K1, (R10)
-	ADDQ    56(AX), R10
+	ADDQ    R11, R10
 	VMOVUPS Z1, K1, (R10)
-	ADDQ    56(AX), R10
+	ADDQ    R11, R10
 	VMOVUPS Z2, K1, (R10)
-	ADDQ    56(AX), R10
+	ADDQ    R11, R10
 	VMOVUPS Z3, K1, (R10)
-	ADDQ    56(AX), R10
+	ADDQ    R11, R10
 	VMOVUPS Z4, K1, (R10)
-	ADDQ    56(AX), R10
+	ADDQ    R11, R10
+	VMOVUPS Z5, K1, (R10)
 	ADDQ    $0x00000040, CX
 	CMPQ    CX, end+16(FP)
-	JLT     block
+	JLT     tile
+	IMUL3Q  $0x06, 56(AX), CX
+	ADDQ    CX, 24(SP)
+	IMUL3Q  $0x06, 64(AX), CX
+	ADDQ    CX, 32(SP)
+	ADDQ    $0x18, (SP)
+	ADDQ    $0x10, 8(SP)
+	DECQ    16(SP)
+	JNZ     strip
 	VZEROUPPER
 	RET
 
-// func tile5x2AVX512Masked(strip *byte, column int, end int, mask *int32)
+// func tile6x2AVX512Masked(band *byte, column int, end int, mask *int32)
 // Requires: AVX, AVX512DQ, AVX512F
-TEXT ·tile5x2AVX512Masked(SB), NOSPLIT, $0-32
+TEXT ·tile6x2AVX512Masked(SB), NOSPLIT, $40-32
 	MOVQ     mask+24(FP), AX
 	VMOVUPS  (AX), Z0
 	VPMOVD2M Z0, K1
-	MOVQ     strip+0(FP), AX
-	MOVQ     column+8(FP), CX
-	MOVQ     16(AX), DX
-	MOVQ     32(AX), BX
-	MOVLQSX  (BX), SI
-	LEAQ     (DX)(SI*4), SI
-	MOVLQSX  4(BX), DI
-	LEAQ     (DX)(DI*4), DI
-	MOVLQSX  8(BX), R8
-	LEAQ     (DX)(R8*4), R8
-	MOVLQSX  12(BX), R9
-	LEAQ     (DX)(R9*4), R9
-	MOVLQSX  16(BX), BX
-	LEAQ     (DX)(BX*4), BX
-	MOVQ     40(AX), DX
-	MOVQ     48(AX), R10
-	LEAQ     (DX)(R10*8), DX
+	MOVQ     band+0(FP), AX
+	MOVQ     32(AX), CX
+	MOVQ     CX, (SP)
+	MOVQ     40(AX), CX
+	MOVQ     CX, 8(SP)
+	MOVQ     48(AX), CX
+	MOVQ     CX, 16(SP)
+	MOVQ     (AX), CX
+	MOVQ     CX, 24(SP)
+	MOVQ     8(AX), CX
+	MOVQ     CX, 32(SP)
 
-block:
-	MOVQ      8(AX), R10
+strip:
+	MOVQ    16(AX), CX
+	MOVQ    (SP), R9
+	MOVLQSX (R9), DX
+	LEAQ    (CX)(DX*4), DX
+	MOVLQSX 4(R9), BX
+	LEAQ    (CX)(BX*4), BX
+	MOVLQSX 8(R9), SI
+	LEAQ    (CX)(SI*4), SI
+	MOVLQSX 12(R9), DI
+	LEAQ    (CX)(DI*4), DI
+	MOVLQSX 16(R9), R8
+	LEAQ    (CX)(R8*4), R8
+	MOVLQSX 20(R9), R9
+	LEAQ    (CX)(R9*4), R9
+	MOVQ    column+8(FP), CX
+
+tile:
+	MOVQ      32(SP), R10
+	MOVQ      64(AX), R11
 	ADDQ      CX, R10
 	VMOVUPS   (R10), Z0
 	VMOVUPS.Z 64(R10), K1, Z1
-	ADDQ      64(AX), R10
+	ADDQ      R11, R10
 	VMOVUPS   (R10), Z2
 	VMOVUPS.Z 64(R10), K1, Z3
-	ADDQ      64(AX), R10
+	ADDQ      R11, R10
 	VMOVUPS   (R10), Z4
 	VMOVUPS.Z 64(R10), K1, Z5
-	ADDQ      64(AX), R10
+	ADDQ      R11, R10
 	VMOVUPS   (R10), Z6
 	VMOVUPS.Z 64(R10), K1, Z7
-	ADDQ      64(AX), R10
+	ADDQ      R11, R10
 	VMOVUPS   (R10), Z8
 	VMOVUPS.Z 64(R10), K1, Z9
-	ADDQ      64(AX), R10
-	MOVQ      24(AX), R10
-	MOVQ      40(AX), R11
-	ADDQ      CX, R10
-	JMP       test
+	ADDQ      R11, R10
+	VMOVUPS   (R10), Z10
+	VMOVUPS.Z 64(R10), K1, Z11
+	MOVQ      8(SP), R10
+	MOVQ      (R10), R11
+	MOVQ      8(R10), R10
+	MOVQ      24(AX), R12
+	ADDQ      CX, R12
+	CMPQ      R11, R10
+	JEQ       done
+	PCALIGN   $0x20
 
 step:
-	MOVL         (R11), R12
-	MOVL         4(R11), R13
-	VMOVUPS      (R10)(R13*4), Z11
-	VMOVUPS.Z    64(R10)(R13*4), K1, Z12
-	VBROADCASTSS (SI)(R12*4), Z10
-	VFMADD231PS  Z11, Z10, Z0
-	VFMADD231PS  Z12, Z10, Z1
-	VBROADCASTSS (DI)(R12*4), Z10
-	VFMADD231PS  Z11, Z10, Z2
-	VFMADD231PS  Z12, Z10, Z3
-	VBROADCASTSS (R8)(R12*4), Z10
-	VFMADD231PS  Z11, Z10, Z4
-	VFMADD231PS  Z12, Z10, Z5
-	VBROADCASTSS (R9)(R12*4), Z10
-	VFMADD231PS  Z11, Z10, Z6
-	VFMADD231PS  Z12, Z10, Z7
-	VBROADCASTSS (BX)(R12*4), Z10
-	VFMADD231PS  Z11, Z10, Z8
-	VFMADD231PS  Z12, Z10, Z9
+	MOVQ         (R11), R14
+	MOVL         R14, R13
+	SHRQ         $0x20, R14
+	LEAQ         (R12)(R14*4), R14
+	VMOVUPS      (R14), Z13
+	VMOVUPS.Z    64(R14), K1, Z14
+	VBROADCASTSS (DX)(R13*4), Z12
+	VFMADD231PS  Z13, Z12, Z0
+	VFMADD231PS  Z14, Z12, Z1
+	VBROADCASTSS (BX)(R13*4), Z12
+	VFMADD231PS  Z13, Z12, Z2
+	VFMADD231PS  Z14, Z12, Z3
+	VBROADCASTSS (SI)(R13*4), Z12
+	VFMADD231PS  Z13, Z12, Z4
+	VFMADD231PS  Z14, Z12, Z5
+	VBROADCASTSS (DI)(R13*4), Z12
+	VFMADD231PS  Z13, Z12, Z6
+	VFMADD231PS  Z14, Z12, Z7
+	VBROADCASTSS (R8)(R13*4), Z12
+	VFMADD231PS  Z13, Z12, Z8
+	VFMADD231PS  Z14, Z12, Z9
+	VBROADCASTSS (R9)(R13*4), Z12
+	VFMADD231PS  Z13, Z12, Z10
+	VFMADD231PS  Z14, Z12, Z11
 	ADDQ         $0x08, R11
+	CMPQ         R11, R10
+	JNE          step
 
-test:
-	CMPQ    R11, DX
-	JNE     step
-	MOVQ    (AX), R10
+done:
+	MOVQ    24(SP), R10
+	MOVQ    56(AX), R11
 	ADDQ    CX, R10
 	VMOVUPS Z0, (R10)
 	VMOVUPS Z1, K1, 64(R10)
-	ADDQ    56(AX), R10
+	ADDQ    R11, R10
 	VMOVUPS Z2, (R10)
 	VMOVUPS Z3, K1, 64(R10)
-	ADDQ    56(AX), R10
+	ADDQ    R11, R10
 	VMOVUPS Z4, (R10)
 	VMOVUPS Z5, K1, 64(R10)
-	ADDQ    56(AX), R10
+	ADDQ    R11, R10
 	VMOVUPS Z6, (R10)
 	VMOVUPS Z7, K1, 64(R10)
-	ADDQ    56(AX), R10
+	ADDQ    R11, R10
 	VMOVUPS Z8, (R10)
 	VMOVUPS Z9, K1, 64(R10)
-	ADDQ    56(AX), R10
+	ADDQ    R11, R10
+	VMOVUPS Z10, (R10)
+	VMOVUPS Z11, K1, 64(R10)
 	ADDQ    $0x00000080, CX
 	CMPQ    CX, end+16(FP)
-	JLT     block
+	JLT     tile
+	IMUL3Q  $0x06, 56(AX), CX
+	ADDQ    CX, 24(SP)
+	IMUL3Q  $0x06, 64(AX), CX
+	ADDQ    CX, 32(SP)
+	ADDQ    $0x18, (SP)
+	ADDQ    $0x10, 8(SP)
+	DECQ    16(SP)
+	JNZ     strip
 	VZEROUPPER
 	RET
 
-// func tile5x3AVX512Masked(strip *byte, column int, end int, mask *int32)
+// func tile6x3AVX512Masked(band *byte, column int, end int, mask *int32)
 // Requires: AVX, AVX512DQ, AVX512F
-TEXT ·tile5x3AVX512Masked(SB), NOSPLIT, $0-32
+TEXT ·tile6x3AVX512Masked(SB), NOSPLIT, $40-32
 	MOVQ     mask+24(FP), AX
 	VMOVUPS  (AX), Z0
 	VPMOVD2M Z0, K1
-	MOVQ     strip+0(FP), AX
-	MOVQ     column+8(FP), CX
-	MOVQ     16(AX), DX
-	MOVQ     32(AX), BX
-	MOVLQSX  (BX), SI
-	LEAQ     (DX)(SI*4), SI
-	MOVLQSX  4(BX), DI
-	LEAQ     (DX)(DI*4), DI
-	MOVLQSX  8(BX), R8
-	LEAQ     (DX)(R8*4), R8
-	MOVLQSX  12(BX), R9
-	LEAQ     (DX)(R9*4), R9
-	MOVLQSX  16(BX), BX
-	LEAQ     (DX)(BX*4), BX
-	MOVQ     40(AX), DX
-	MOVQ     48(AX), R10
-	LEAQ     (DX)(R10*8), DX
+	MOVQ     band+0(FP), AX
+	MOVQ     32(AX), CX
+	MOVQ     CX, (SP)
+	MOVQ     40(AX), CX
+	MOVQ     CX, 8(SP)
+	MOVQ     48(AX), CX
+	MOVQ     CX, 16(SP)
+	MOVQ     (AX), CX
+	MOVQ     CX, 24(SP)
+	MOVQ     8(AX), CX
+	MOVQ     CX, 32(SP)
 
-block:
-	MOVQ      8(AX), R10
+strip:
+	MOVQ    16(AX), CX
+	MOVQ    (SP), R9
+	MOVLQSX (R9), DX
+	LEAQ    (CX)(DX*4), DX
+	MOVLQSX 4(R9), BX
+	LEAQ    (CX)(BX*4), BX
+	MOVLQSX 8(R9), SI
+	LEAQ    (CX)(SI*4), SI
+	MOVLQSX 12(R9), DI
+	LEAQ    (CX)(DI*4), DI
+	MOVLQSX 16(R9), R8
+	LEAQ    (CX)(R8*4), R8
+	MOVLQSX 20(R9), R9
+	LEAQ    (CX)(R9*4), R9
+	MOVQ    column+8(FP), CX
+
+tile:
+	MOVQ      32(SP), R10
+	MOVQ      64(AX), R11
 	ADDQ      CX, R10
 	VMOVUPS   (R10), Z0
 	VMOVUPS   64(R10), Z1
 	VMOVUPS.Z 128(R10), K1, Z2
-	ADDQ      64(AX), R10
+	ADDQ      R11, R10
 	VMOVUPS   (R10), Z3
 	VMOVUPS   64(R10), Z4
 	VMOVUPS.Z 128(R10), K1, Z5
-	ADDQ      64(AX), R10
+	ADDQ      R11, R10
 	VMOVUPS   (R10), Z6
 	VMOVUPS   64(R10), Z7
 	VMOVUPS.Z 128(R10), K1, Z8
-	ADDQ      64(AX), R10
+	ADDQ      R11, R10
 	VMOVUPS   (R10), Z9
 	VMOVUPS   64(R10), Z10
 	VMOVUPS.Z 128(R10), K1, Z11
-	ADDQ      64(AX), R10
+	ADDQ      R11, R10
 	VMOVUPS   (R10), Z12
 	VMOVUPS   64(R10), Z13
 	VMOVUPS.Z 128(R10), K1, Z14
-	ADDQ      64(AX), R10
-	MOVQ      24(AX), R10
-	MOVQ      40(AX), R11
-	ADDQ      CX, R10
-	JMP       test
+	ADDQ      R11, R10
+	VMOVUPS   (R10), Z15
+	VMOVUPS   64(R10), Z16
+	VMOVUPS.Z 128(R10), K1, Z17
+	MOVQ      8(SP), R10
+	MOVQ      (R10), R11
+	MOVQ      8(R10), R10
+	MOVQ      24(AX), R12
+	ADDQ      CX, R12
+	CMPQ      R11, R10
+	JEQ       done
+	PCALIGN   $0x20
 
 step:
-	MOVL         (R11), R12
-	MOVL         4(R11), R13
-	VMOVUPS      (R10)(R13*4), Z16
-	VMOVUPS      64(R10)(R13*4), Z17
-	VMOVUPS.Z    128(R10)(R13*4), K1, Z18
-	VBROADCASTSS (SI)(R12*4), Z15
-	VFMADD231PS  Z16, Z15, Z0
-	VFMADD231PS  Z17, Z15, Z1
-	VFMADD231PS  Z18, Z15, Z2
-	VBROADCASTSS (DI)(R12*4), Z15
-	VFMADD231PS  Z16, Z15, Z3
-	VFMADD231PS  Z17, Z15, Z4
-	VFMADD231PS  Z18, Z15, Z5
-	VBROADCASTSS (R8)(R12*4), Z15
-	VFMADD231PS  Z16, Z15, Z6
-	VFMADD231PS  Z17, Z15, Z7
-	VFMADD231PS  Z18, Z15, Z8
-	VBROADCASTSS (R9)(R12*4), Z15
-	VFMADD231PS  Z16, Z15, Z9
-	VFMADD231PS  Z17, Z15, Z10
-	VFMADD231PS  Z18, Z15, Z11
-	VBROADCASTSS (BX)(R12*4), Z15
-	VFMADD231PS  Z16, Z15, Z12
-	VFMADD231PS  Z17, Z15, Z13
-	VFMADD231PS  Z18, Z15, Z14
+	MOVQ         (R11), R14
+	MOVL         R14, R13
+	SHRQ         $0x20, R14
+	LEAQ         (R12)(R14*4), R14
+	VMOVUPS      (R14), Z19
+	VMOVUPS      64(R14), Z20
+	VMOVUPS.Z    128(R14), K1, Z21
+	VBROADCASTSS (DX)(R13*4), Z18
+	VFMADD231PS  Z19, Z18, Z0
+	VFMADD231PS  Z20, Z18, Z1
+	VFMADD231PS  Z21, Z18, Z2
+	VBROADCASTSS (BX)(R13*4), Z18
+	VFMADD231PS  Z19, Z18, Z3
+	VFMADD231PS  Z20, Z18, Z4
+	VFMADD231PS  Z21, Z18, Z5
+	VBROADCASTSS (SI)(R13*4), Z18
+	VFMADD231PS  Z19, Z18, Z6
+	VFMADD231PS  Z20, Z18, Z7
+	VFMADD231PS  Z21, Z18, Z8
+	VBROADCASTSS (DI)(R13*4), Z18
+	VFMADD231PS  Z19, Z18, Z9
+	VFMADD231PS  Z20, Z18, Z10
+	VFMADD231PS  Z21, Z18, Z11
+	VBROADCASTSS (R8)(R13*4), Z18
+	VFMADD231PS  Z19, Z18, Z12
+	VFMADD231PS  Z20, Z18, Z13
+	VFMADD231PS  Z21, Z18, Z14
+	VBROADCASTSS (R9)(R13*4), Z18
+	VFMADD231PS  Z19, Z18, Z15
+	VFMADD231PS  Z20, Z18, Z16
+	VFMADD231PS  Z21, Z18, Z17
 	ADDQ         $0x08, R11
+	CMPQ         R11, R10
+	JNE          step
 
-test:
-	CMPQ    R11, DX
-	JNE     step
-	MOVQ    (AX), R10
+done:
+	MOVQ    24(SP), R10
+	MOVQ    56(AX), R11
 	ADDQ    CX, R10
 	VMOVUPS Z0, (R10)
 	VMOVUPS Z1, 64(R10)
 	VMOVUPS Z2, K1, 128(R10)
-	ADDQ    56(AX), R10
+	ADDQ    R11, R10
 	VMOVUPS Z3, (R10)
 	VMOVUPS Z4, 64(R10)
 	VMOVUPS Z5, K1, 128(R10)
-	ADDQ    56(AX), R10
+	ADDQ    R11, R10
 	VMOVUPS Z6, (R10)
 	VMOVUPS Z7, 64(R10)
 	VMOVUPS Z8, K1, 128(R10)
-	ADDQ    56(AX), R10
+	ADDQ    R11, R10
 	VMOVUPS Z9, (R10)
 	VMOVUPS Z10, 64(R10)
 	VMOVUPS Z11, K1, 128(R10)
-	ADDQ    56(AX), R10
+	ADDQ    R11, R10
 	VMOVUPS Z12, (R10)
 	VMOVUPS Z13, 64(R10)
 	VMOVUPS Z14, K1, 128(R10)
-	ADDQ    56(AX), R10
+	ADDQ    R11, R10
+	VMOVUPS Z15, (R10)
+	VMOVUPS Z16, 64(R10)
+	VMOVUPS Z17, K1, 128(R10)
 	ADDQ    $0x000000c0, CX
 	CMPQ    CX, end+16(FP)
-	JLT     block
+	JLT     tile
+	IMUL3Q  $0x06, 56(AX), CX
+	ADDQ    CX, 24(SP)
+	IMUL3Q  $0x06, 64(AX), CX
+	ADDQ    CX, 32(SP)
+	ADDQ    $0x18, (SP)
+	ADDQ    $0x10, 8(SP)
+	DECQ    16(SP)
+	JNZ     strip
 	VZEROUPPER
 	RET
 
-// func tile5x4AVX512Masked(strip *byte, column int, end int, mask *int32)
+// func tile6x4AVX512Masked(band *byte, column int, end int, mask *int32)
 // Requires: AVX, AVX512DQ, AVX512F
-TEXT ·tile5x4AVX512Masked(SB), NOSPLIT, $0-32
+TEXT ·tile6x4AVX512Masked(SB), NOSPLIT, $40-32
 	MOVQ     mask+24(FP), AX
 	VMOVUPS  (AX), Z0
 	VPMOVD2M Z0, K1
-	MOVQ     strip+0(FP), AX
-	MOVQ     column+8(FP), CX
-	MOVQ     16(AX), DX
-	MOVQ     32(AX), BX
-	MOVLQSX  (BX), SI
-	LEAQ     (DX)(SI*4), SI
-	MOVLQSX  4(BX), DI
-	LEAQ     (DX)(DI*4), DI
-	MOVLQSX  8(BX), R8
-	LEAQ     (DX)(R8*4), R8
-	MOVLQSX  12(BX), R9
-	LEAQ     (DX)(R9*4), R9
-	MOVLQSX  16(BX), BX
-	LEAQ     (DX)(BX*4), BX
-	MOVQ     40(AX), DX
-	MOVQ     48(AX), R10
-	LEAQ     (DX)(R10*8), DX
+	MOVQ     band+0(FP), AX
+	MOVQ     32(AX), CX
+	MOVQ     CX, (SP)
+	MOVQ     40(AX), CX
+	MOVQ     CX, 8(SP)
+	MOVQ     48(AX), CX
+	MOVQ     CX, 16(SP)
+	MOVQ     (AX), CX
+	MOVQ     CX, 24(SP)
+	MOVQ     8(AX), CX
+	MOVQ     CX, 32(SP)
 
-block:
-	MOVQ      8(AX), R10
+strip:
+	MOVQ    16(AX), CX
+	MOVQ    (SP), R9
+	MOVLQSX (R9), DX
+	LEAQ    (CX)(DX*4), DX
+	MOVLQSX 4(R9), BX
+	LEAQ    (CX)(BX*4), BX
+	MOVLQSX 8(R9), SI
+	LEAQ    (CX)(SI*4), SI
+	MOVLQSX 12(R9), DI
+	LEAQ    (CX)(DI*4), DI
+	MOVLQSX 16(R9), R8
+	LEAQ    (CX)(R8*4), R8
+	MOVLQSX 20(R9), R9
+	LEAQ    (CX)(R9*4), R9
+	MOVQ    column+8(FP), CX
+
+tile:
+	MOVQ      32(SP), R10
+	MOVQ      64(AX), R11
 	ADDQ      CX, R10
 	VMOVUPS   (R10), Z0
 	VMOVUPS   64(R10), Z1
 	VMOVUPS   128(R10), Z2
 	VMOVUPS.Z 192(R10), K1, Z3
-	ADDQ      64(AX), R10
+	ADDQ      R11, R10
 	VMOVUPS   (R10), Z4
 	VMOVUPS   64(R10), Z5
 	VMOVUPS   128(R10), Z6
 	VMOVUPS.Z 192(R10), K1, Z7
-	ADDQ      64(AX), R10
+	ADDQ      R11, R10
 	VMOVUPS   (R10), Z8
 	VMOVUPS   64(R10), Z9
 	VMOVUPS   128(R10), Z10
 	VMOVUPS.Z 192(R10), K1, Z11
-	ADDQ      64(AX), R10
+	ADDQ      R11, R10
 	VMOVUPS   (R10), Z12
 	VMOVUPS   64(R10), Z13
 	VMOVUPS   128(R10), Z14
 	VMOVUPS.Z 192(R10), K1, Z15
-	ADDQ      64(AX), R10
+	ADDQ      R11, R10
 	VMOVUPS   (R10), Z16
 	VMOVUPS   64(R10), Z17
 	VMOVUPS   128(R10), Z18
 	VMOVUPS.Z 192(R10), K1, Z19
-	ADDQ      64(AX), R10
-	MOVQ      24(AX), R10
-	MOVQ      40(AX), R11
-	ADDQ      CX, R10
-	JMP       test
+	ADDQ      R11, R10
+	VMOVUPS   (R10), Z20
+	VMOVUPS   64(R10), Z21
+	VMOVUPS   128(R10), Z22
+	VMOVUPS.Z 192(R10), K1, Z23
+	MOVQ      8(SP), R10
+	MOVQ      (R10), R11
+	MOVQ      8(R10), R10
+	MOVQ      24(AX), R12
+	ADDQ      CX, R12
+	CMPQ      R11, R10
+	JEQ       done
+	PCALIGN   $0x20
 
 step:
-	MOVL         (R11), R12
-	MOVL         4(R11), R13
-	VMOVUPS      (R10)(R13*4), Z21
-	VMOVUPS      64(R10)(R13*4), Z22
-	VMOVUPS      128(R10)(R13*4), Z23
-	VMOVUPS.Z    192(R10)(R13*4), K1, Z24
-	VBROADCASTSS (SI)(R12*4), Z20
-	VFMADD231PS  Z21, Z20, Z0
-	VFMADD231PS  Z22, Z20, Z1
-	VFMADD231PS  Z23, Z20, Z2
-	VFMADD231PS  Z24, Z20, Z3
-	VBROADCASTSS (DI)(R12*4), Z20
-	VFMADD231PS  Z21, Z20, Z4
-	VFMADD231PS  Z22, Z20, Z5
-	VFMADD231PS  Z23, Z20, Z6
-	VFMADD231PS  Z24, Z20, Z7
-	VBROADCASTSS (R8)(R12*4), Z20
-	VFMADD231PS  Z21, Z20, Z8
-	VFMADD231PS  Z22, Z20, Z9
-	VFMADD231PS  Z23, Z20, Z10
-	VFMADD231PS  Z24, Z20, Z11
-	VBROADCASTSS (R9)(R12*4), Z20
-	VFMADD231PS  Z21, Z20, Z12
-	VFMADD231PS  Z22, Z20, Z13
-	VFMADD231PS  Z23, Z20, Z14
-	VFMADD231PS  Z24, Z20, Z15
-	VBROADCASTSS (BX)(R12*4), Z20
-	VFMADD231PS  Z21, Z20, Z16
-	VFMADD231PS  Z22, Z20, Z17
-	VFMADD231PS  Z23, Z20, Z18
-	VFMADD231PS  Z24, Z20, Z19
+	MOVQ         (R11), R14
+	MOVL         R14, R13
+	SHRQ         $0x20, R14
+	LEAQ         (R12)(R14*4), R14
+	VMOVUPS      (R14), Z25
+	VMOVUPS      64(R14), Z26
+	VMOVUPS      128(R14), Z27
+	VMOVUPS.Z    192(R14), K1, Z28
+	VBROADCASTSS (DX)(R13*4), Z24
+	VFMADD231PS  Z25, Z24, Z0
+	VFMADD231PS  Z26, Z24, Z1
+	VFMADD231PS  Z27, Z24, Z2
+	VFMADD231PS  Z28, Z24, Z3
+	VBROADCASTSS (BX)(R13*4), Z24
+	VFMADD231PS  Z25, Z24, Z4
+	VFMADD231PS  Z26, Z24, Z5
+	VFMADD231PS  Z27, Z24, Z6
+	VFMADD231PS  Z28, Z24, Z7
+	VBROADCASTSS (SI)(R13*4), Z24
+	VFMADD231PS  Z25, Z24, Z8
+	VFMADD231PS  Z26, Z24, Z9
+	VFMADD231PS  Z27, Z24, Z10
+	VFMADD231PS  Z28, Z24, Z11
+	VBROADCASTSS (DI)(R13*4), Z24
+	VFMADD231PS  Z25, Z24, Z12
+	VFMADD231PS  Z26, Z24, Z13
+	VFMADD231PS  Z27, Z24, Z14
+	VFMADD231PS  Z28, Z24, Z15
+	VBROADCASTSS (R8)(R13*4), Z24
+	VFMADD231PS  Z25, Z24, Z16
+	VFMADD231PS  Z26, Z24, Z17
+	VFMADD231PS  Z27, Z24, Z18
+	VFMADD231PS  Z28, Z24, Z19
+	VBROADCASTSS (R9)(R13*4), Z24
+	VFMADD231PS  Z25, Z24, Z20
+	VFMADD231PS  Z26, Z24, Z21
+	VFMADD231PS  Z27, Z24, Z22
+	VFMADD231PS  Z28, Z24, Z23
 	ADDQ         $0x08, R11
+	CMPQ         R11, R10
+	JNE          step
 
-test:
-	CMPQ    R11, DX
-	JNE     step
-	MOVQ    (AX), R10
+done:
+	MOVQ    24(SP), R10
+	MOVQ    56(AX), R11
 	ADDQ    CX, R10
 	VMOVUPS Z0, (R10)
 	VMOVUPS Z1, 64(R10)
 	VMOVUPS Z2, 128(R10)
 	VMOVUPS Z3, K1, 192(R10)
-	ADDQ    56(AX), R10
+	ADDQ    R11, R10
 	VMOVUPS Z4, (R10)
 	VMOVUPS Z5, 64(R10)
 	VMOVUPS Z6, 128(R10)
 	VMOVUPS Z7, K1, 192(R10)
-	ADDQ    56(AX), R10
+	ADDQ    R11, R10
 	VMOVUPS Z8, (R10)
 	VMOVUPS Z9, 64(R10)
 	VMOVUPS Z10, 128(R10)
 	VMOVUPS Z11, K1, 192(R10)
-	ADDQ    56(AX), R10
+	ADDQ    R11, R10
 	VMOVUPS Z12, (R10)
 	VMOVUPS Z13, 64(R10)
 	VMOVUPS Z14, 128(R10)
 	VMOVUPS Z15, K1, 192(R10)
-	ADDQ    56(AX), R10
+	ADDQ    R11, R10
 	VMOVUPS Z16, (R10)
 	VMOVUPS Z17, 64(R10)
 	VMOVUPS Z18, 128(R10)
 	VMOVUPS Z19, K1, 192(R10)
-	ADDQ    56(AX), R10
+	ADDQ    R11, R10
+	VMOVUPS Z20, (R10)
+	VMOVUPS Z21, 64(R10)
+	VMOVUPS Z22, 128(R10)
+	VMOVUPS Z23, K1, 192(R10)
 	ADDQ    $0x00000100, CX
 	CMPQ    CX, end+16(FP)
-	JLT     block
-	VZEROUPPER
-	RET
-
-// func sift6AVX512(strip *byte, all *byte, count int)
-TEXT ·sift6AVX512(SB), NOSPLIT, $0-24
-	MOVQ    strip+0(FP), AX
-	MOVQ    16(AX), CX
-	MOVQ    32(AX), DX
-	MOVLQSX (DX), BX
-	LEAQ    (CX)(BX*4), BX
-	MOVLQSX 4(DX), SI
-	LEAQ    (CX)(SI*4), SI
-	MOVLQSX 8(DX), DI
-	LEAQ    (CX)(DI*4), DI
-	MOVLQSX 12(DX), R8
-	LEAQ    (CX)(R8*4), R8
-	MOVLQSX 16(DX), R9
-	LEAQ    (CX)(R9*4), R9
-	MOVLQSX 20(DX), DX
-	LEAQ    (CX)(DX*4), DX
-	MOVQ    40(AX), CX
-	MOVQ    all+8(FP), R11
-	MOVQ    count+16(FP), R12
-	LEAQ    (R11)(R12*8), R12
-	XORQ    R10, R10
-
-step:
-	MOVQ (R11), R13
-	MOVQ R13, (CX)(R10*8)
-	MOVL (R11), R14
-	MOVL (BX)(R14*4), R13
-	ORL  (SI)(R14*4), R13
-	ORL  (DI)(R14*4), R13
-	ORL  (R8)(R14*4), R13
-	ORL  (R9)(R14*4), R13
-	ORL  (DX)(R14*4), R13
-	ADDL R13, R13
-	NEGL R13
-	ADCQ $0x00, R10
-	ADDQ $0x08, R11
-	CMPQ R11, R12
-	JNE  step
-	MOVQ R10, 48(AX)
-	RET
-
-// func tile6x1AVX512Masked(strip *byte, column int, end int, mask *int32)
-// Requires: AVX, AVX512DQ, AVX512F
-TEXT ·tile6x1AVX512Masked(SB), NOSPLIT, $0-32
-	MOVQ     mask+24(FP), AX
-	VMOVUPS  (AX), Z0
-	VPMOVD2M Z0, K1
-	MOVQ     strip+0(FP), AX
-	MOVQ     column+8(FP), CX
-	MOVQ     16(AX), DX
-	MOVQ     32(AX), BX
-	MOVLQSX  (BX), SI
-	LEAQ     (DX)(SI*4), SI
-	MOVLQSX  4(BX), DI
-	LEAQ     (DX)(DI*4), DI
-	MOVLQSX  8(BX), R8
-	LEAQ     (DX)(R8*4), R8
-	MOVLQSX  12(BX), R9
-	LEAQ     (DX)(R9*4), R9
-	MOVLQSX  16(BX), R10
-	LEAQ     (DX)(R10*4), R10
-	MOVLQSX  20(BX), BX
-	LEAQ     (DX)(BX*4), BX
-	MOVQ     40(AX), DX
-	MOVQ     48(AX), R11
-	LEAQ     (DX)(R11*8), DX
-
-block:
-	MOVQ      8(AX), R11
-	ADDQ      CX, R11
-	VMOVUPS.Z (R11), K1, Z0
-	ADDQ      64(AX), R11
-	VMOVUPS.Z (R11), K1, Z1
-	ADDQ      64(AX), R11
-	VMOVUPS.Z (R11), K1, Z2
-	ADDQ      64(AX), R11
-	VMOVUPS.Z (R11), K1, Z3
-	ADDQ      64(AX), R11
-	VMOVUPS.Z (R11), K1, Z4
-	ADDQ      64(AX), R11
-	VMOVUPS.Z (R11), K1, Z5
-	ADDQ      64(AX), R11
-	MOVQ      24(AX), R11
-	MOVQ      40(AX), R12
-	ADDQ      CX, R11
-	JMP       test
-
-step:
-	MOVL         (R12), R13
-	MOVL         4(R12), R14
-	VMOVUPS.Z    (R11)(R14*4), K1, Z7
-	VBROADCASTSS (SI)(R13*4), Z6
-	VFMADD231PS  Z7, Z6, Z0
-	VBROADCASTSS (DI)(R13*4), Z6
-	VFMADD231PS  Z7, Z6, Z1
-	VBROADCASTSS (R8)(R13*4), Z6
-	VFMADD231PS  Z7, Z6, Z2
-	VBROADCASTSS (R9)(R13*4), Z6
-	VFMADD231PS  Z7, Z6, Z3
-	VBROADCASTSS (R10)(R13*4), Z6
-	VFMADD231PS  Z7, Z6, Z4
-	VBROADCASTSS (BX)(R13*4), Z6
-	VFMADD231PS  Z7, Z6, Z5
-	ADDQ         $0x08, R12
-
-test:
-	CMPQ    R12, DX
-	JNE     step
-	MOVQ    (AX), R11
-	ADDQ    CX, R11
-	VMOVUPS Z0, K1, (R11)
-	ADDQ    56(AX), R11
-	VMOVUPS Z1, K1, (R11)
-	ADDQ    56(AX), R11
-	VMOVUPS Z2, K1, (R11)
-	ADDQ    56(AX), R11
-	VMOVUPS Z3, K1, (R11)
-	ADDQ    56(AX), R11
-	VMOVUPS Z4, K1, (R11)
-	ADDQ    56(AX), R11
-	VMOVUPS Z5, K1, (R11)
-	ADDQ    56(AX), R11
-	ADDQ    $0x00000040, CX
-	CMPQ    CX, end+16(FP)
-	JLT     block
-	VZEROUPPER
-	RET
-
-// func tile6x2AVX512Masked(strip *byte, column int, end int, mask *int32)
-// Requires: AVX, AVX512DQ, AVX512F
-TEXT ·tile6x2AVX512Masked(SB), NOSPLIT, $0-32
-	MOVQ     mask+24(FP), AX
-	VMOVUPS  (AX), Z0
-	VPMOVD2M Z0, K1
-	MOVQ     strip+0(FP), AX
-	MOVQ     column+8(FP), CX
-	MOVQ     16(AX), DX
-	MOVQ     32(AX), BX
-	MOVLQSX  (BX), SI
-	LEAQ     (DX)(SI*4), SI
-	MOVLQSX  4(BX), DI
-	LEAQ     (DX)(DI*4), DI
-	MOVLQSX  8(BX), R8
-	LEAQ     (DX)(R8*4), R8
-	MOVLQSX  12(BX), R9
-	LEAQ     (DX)(R9*4), R9
-	MOVLQSX  16(BX), R10
-	LEAQ     (DX)(R10*4), R10
-	MOVLQSX  20(BX), BX
-	LEAQ     (DX)(BX*4), BX
-	MOVQ     40(AX), DX
-	MOVQ     48(AX), R11
-	LEAQ     (DX)(R11*8), DX
-
-block:
-	MOVQ      8(AX), R11
-	ADDQ      CX, R11
-	VMOVUPS   (R11), Z0
-	VMOVUPS.Z 64(R11), K1, Z1
-	ADDQ      64(AX), R11
-	VMOVUPS   (R11), Z2
-	VMOVUPS.Z 64(R11), K1, Z3
-	ADDQ      64(AX), R11
-	VMOVUPS   (R11), Z4
-	VMOVUPS.Z 64(R11), K1, Z5
-	ADDQ      64(AX), R11
-	VMOVUPS   (R11), Z6
-	VMOVUPS.Z 64(R11), K1, Z7
-	ADDQ      64(AX), R11
-	VMOVUPS   (R11), Z8
-	VMOVUPS.Z 64(R11), K1, Z9
-	ADDQ      64(AX), R11
-	VMOVUPS   (R11), Z10
-	VMOVUPS.Z 64(R11), K1, Z11
-	ADDQ      64(AX), R11
-	MOVQ      24(AX), R11
-	MOVQ      40(AX), R12
-	ADDQ      CX, R11
-	JMP       test
-
-step:
-	MOVL         (R12), R13
-	MOVL         4(R12), R14
-	VMOVUPS      (R11)(R14*4), Z13
-	VMOVUPS.Z    64(R11)(R14*4), K1, Z14
-	VBROADCASTSS (SI)(R13*4), Z12
-	VFMADD231PS  Z13, Z12, Z0
-	VFMADD231PS  Z14, Z12, Z1
-	VBROADCASTSS (DI)(R13*4), Z12
-	VFMADD231PS  Z13, Z12, Z2
-	VFMADD231PS  Z14, Z12, Z3
-	VBROADCASTSS (R8)(R13*4), Z12
-	VFMADD231PS  Z13, Z12, Z4
-	VFMADD231PS  Z14, Z12, Z5
-	VBROADCASTSS (R9)(R13*4), Z12
-	VFMADD231PS  Z13, Z12, Z6
-	VFMADD231PS  Z14, Z12, Z7
-	VBROADCASTSS (R10)(R13*4), Z12
-	VFMADD231PS  Z13, Z12, Z8
-	VFMADD231PS  Z14, Z12, Z9
-	VBROADCASTSS (BX)(R13*4), Z12
-	VFMADD231PS  Z13, Z12, Z10
-	VFMADD231PS  Z14, Z12, Z11
-	ADDQ         $0x08, R12
-
-test:
-	CMPQ    R12, DX
-	JNE     step
-	MOVQ    (AX), R11
-	ADDQ    CX, R11
-	VMOVUPS Z0, (R11)
-	VMOVUPS Z1, K1, 64(R11)
-	ADDQ    56(AX), R11
-	VMOVUPS Z2, (R11)
-	VMOVUPS Z3, K1, 64(R11)
-	ADDQ    56(AX), R11
-	VMOVUPS Z4, (R11)
-	VMOVUPS Z5, K1, 64(R11)
-	ADDQ    56(AX), R11
-	VMOVUPS Z6, (R11)
-	VMOVUPS Z7, K1, 64(R11)
-	ADDQ    56(AX), R11
-	VMOVUPS Z8, (R11)
-	VMOVUPS Z9, K1, 64(R11)
-	ADDQ    56(AX), R11
-	VMOVUPS Z10, (R11)
-	VMOVUPS Z11, K1, 64(R11)
-	ADDQ    56(AX), R11
-	ADDQ    $0x00000080, CX
-	CMPQ    CX, end+16(FP)
-	JLT     block
-	VZEROUPPER
-	RET
-
-// func tile6x3AVX512Masked(strip *byte, column int, end int, mask *int32)
-// Requires: AVX, AVX512DQ, AVX512F
-TEXT ·tile6x3AVX512Masked(SB), NOSPLIT, $0-32
-	MOVQ     mask+24(FP), AX
-	VMOVUPS  (AX), Z0
-	VPMOVD2M Z0, K1
-	MOVQ     strip+0(FP), AX
-	MOVQ     column+8(FP), CX
-	MOVQ     16(AX), DX
-	MOVQ     32(AX), BX
-	MOVLQSX  (BX), SI
-	LEAQ     (DX)(SI*4), SI
-	MOVLQSX  4(BX), DI
-	LEAQ     (DX)(DI*4), DI
-	MOVLQSX  8(BX), R8
-	LEAQ     (DX)(R8*4), R8
-	MOVLQSX  12(BX), R9
-	LEAQ     (DX)(R9*4), R9
-	MOVLQSX  16(BX), R10
-	LEAQ     (DX)(R10*4), R10
-	MOVLQSX  20(BX), BX
-	LEAQ     (DX)(BX*4), BX
-	MOVQ     40(AX), DX
-	MOVQ     48(AX), R11
-	LEAQ     (DX)(R11*8), DX
-
-block:
-	MOVQ      8(AX), R11
-	ADDQ      CX, R11
-	VMOVUPS   (R11), Z0
-	VMOVUPS   64(R11), Z1
-	VMOVUPS.Z 128(R11), K1, Z2
-	ADDQ      64(AX), R11
-	VMOVUPS   (R11), Z3
-	VMOVUPS   64(R11), Z4
-	VMOVUPS.Z 128(R11), K1, Z5
-	ADDQ      64(AX), R11
-	VMOVUPS   (R11), Z6
-	VMOVUPS   64(R11), Z7
-	VMOVUPS.Z 128(R11), K1, Z8
-	ADDQ      64(AX), R11
-	VMOVUPS   (R11), Z9
-	VMOVUPS   64(R11), Z10
-	VMOVUPS.Z 128(R11), K1, Z11
-	ADDQ      64(AX), R11
-	VMOVUPS   (R11), Z12
-	VMOVUPS   64(R11), Z13
-	VMOVUPS.Z 128(R11), K1, Z14
-	ADDQ      64(AX), R11
-	VMOVUPS   (R11), Z15
-	VMOVUPS   64(R11), Z16
-	VMOVUPS.Z 128(R11), K1, Z17
-	ADDQ      64(AX), R11
-	MOVQ      24(AX), R11
-	MOVQ      40(AX), R12
-	ADDQ      CX, R11
-	JMP       test
-
-step:
-	MOVL         (R12), R13
-	MOVL         4(R12), R14
-	VMOVUPS      (R11)(R14*4), Z19
-	VMOVUPS      64(R11)(R14*4), Z20
-	VMOVUPS.Z    128(R11)(R14*4), K1, Z21
-	VBROADCASTSS (SI)(R13*4), Z18
-	VFMADD231PS  Z19, Z18, Z0
-	VFMADD231PS  Z20, Z18, Z1
-	VFMADD231PS  Z21, Z18, Z2
-	VBROADCASTSS (DI)(R13*4), Z18
-	VFMADD231PS  Z19, Z18, Z3
-	VFMADD231PS  Z20, Z18, Z4
-	VFMADD231PS  Z21, Z18, Z5
-	VBROADCASTSS (R8)(R13*4), Z18
-	VFMADD231PS  Z19, Z18, Z6
-	VFMADD231PS  Z20, Z18, Z7
-	VFMADD231PS  Z21, Z18, Z8
-	VBROADCASTSS (R9)(R13*4), Z18
-	VFMADD231PS  Z19, Z18, Z9
-	VFMADD231PS  Z20, Z18, Z10
-	VFMADD231PS  Z21, Z18, Z11
-	VBROADCASTSS (R10)(R13*4), Z18
-	VFMADD231PS  Z19, Z18, Z12
-	VFMADD231PS  Z20, Z18, Z13
-	VFMADD231PS  Z21, Z18, Z14
-	VBROADCASTSS (BX)(R13*4), Z18
-	VFMADD231PS  Z19, Z18, Z15
-	VFMADD231PS  Z20, Z18, Z16
-	VFMADD231PS  Z21, Z18, Z17
-	ADDQ         $0x08, R12
-
-test:
-	CMPQ    R12, DX
-	JNE     step
-	MOVQ    (AX), R11
-	ADDQ    CX, R11
-	VMOVUPS Z0, (R11)
-	VMOVUPS Z1, 64(R11)
-	VMOVUPS Z2, K1, 128(R11)
-	ADDQ    56(AX), R11
-	VMOVUPS Z3, (R11)
-	VMOVUPS Z4, 64(R11)
-	VMOVUPS Z5, K1, 128(R11)
-	ADDQ    56(AX), R11
-	VMOVUPS Z6, (R11)
-	VMOVUPS Z7, 64(R11)
-	VMOVUPS Z8, K1, 128(R11)
-	ADDQ    56(AX), R11
-	VMOVUPS Z9, (R11)
-	VMOVUPS Z10, 64(R11)
-	VMOVUPS Z11, K1, 128(R11)
-	ADDQ    56(AX), R11
-	VMOVUPS Z12, (R11)
-	VMOVUPS Z13, 64(R11)
-	VMOVUPS Z14, K1, 128(R11)
-	ADDQ    56(AX), R11
-	VMOVUPS Z15, (R11)
-	VMOVUPS Z16, 64(R11)
-	VMOVUPS Z17, K1, 128(R11)
-	ADDQ    56(AX), R11
-	ADDQ    $0x000000c0, CX
-	CMPQ    CX, end+16(FP)
-	JLT     block
-	VZEROUPPER
-	RET
-
-// func tile6x4AVX512Masked(strip *byte, column int, end int, mask *int32)
-// Requires: AVX, AVX512DQ, AVX512F
-TEXT ·tile6x4AVX512Masked(SB), NOSPLIT, $0-32
-	MOVQ     mask+24(FP), AX
-	VMOVUPS  (AX), Z0
-	VPMOVD2M Z0, K1
-	MOVQ     strip+0(FP), AX
-	MOVQ     column+8(FP), CX
-	MOVQ     16(AX), DX
-	MOVQ     32(AX), BX
-	MOVLQSX  (BX), SI
-	LEAQ     (DX)(SI*4), SI
-	MOVLQSX  4(BX), DI
-	LEAQ     (DX)(DI*4), DI
-	MOVLQSX  8(BX), R8
-	LEAQ     (DX)(R8*4), R8
-	MOVLQSX  12(BX), R9
-	LEAQ     (DX)(R9*4), R9
-	MOVLQSX  16(BX), R10
-	LEAQ     (DX)(R10*4), R10
-	MOVLQSX  20(BX), BX
-	LEAQ     (DX)(BX*4), BX
-	MOVQ     40(AX), DX
-	MOVQ     48(AX), R11
-	LEAQ     (DX)(R11*8), DX
-
-block:
-	MOVQ      8(AX), R11
-	ADDQ      CX, R11
-	VMOVUPS   (R11), Z0
-	VMOVUPS   64(R11), Z1
-	VMOVUPS   128(R11), Z2
-	VMOVUPS.Z 192(R11), K1, Z3
-	ADDQ      64(AX), R11
-	VMOVUPS   (R11), Z4
-	VMOVUPS   64(R11), Z5
-	VMOVUPS   128(R11), Z6
-	VMOVUPS.Z 192(R11), K1, Z7
-	ADDQ      64(AX), R11
-	VMOVUPS   (R11), Z8
-	VMOVUPS   64(R11), Z9
-	VMOVUPS   128(R11), Z10
-	VMOVUPS.Z 192(R11), K1, Z11
-	ADDQ      64(AX), R11
-	VMOVUPS   (R11), Z12
-	VMOVUPS   64(R11), Z13
-	VMOVUPS   128(R11), Z14
-	VMOVUPS.Z 192(R11), K1, Z15
-	ADDQ      64(AX), R11
-	VMOVUPS   (R11), Z16
-	VMOVUPS   64(R11), Z17
-	VMOVUPS   128(R11), Z18
-	VMOVUPS.Z 192(R11), K1, Z19
-	ADDQ      64(AX), R11
-	VMOVUPS   (R11), Z20
-	VMOVUPS   64(R11), Z21
-	VMOVUPS   128(R11), Z22
-	VMOVUPS.Z 192(R11), K1, Z23
-	ADDQ      64(AX), R11
-	MOVQ      24(AX), R11
-	MOVQ      40(AX), R12
-	ADDQ      CX, R11
-	JMP       test
-
-step:
-	MOVL         (R12), R13
-	MOVL         4(R12), R14
-	VMOVUPS      (R11)(R14*4), Z25
-	VMOVUPS      64(R11)(R14*4), Z26
-	VMOVUPS      128(R11)(R14*4), Z27
-	VMOVUPS.Z    192(R11)(R14*4), K1, Z28
-	VBROADCASTSS (SI)(R13*4), Z24
-	VFMADD231PS  Z25, Z24, Z0
-	VFMADD231PS  Z26, Z24, Z1
-	VFMADD231PS  Z27, Z24, Z2
-	VFMADD231PS  Z28, Z24, Z3
-	VBROADCASTSS (DI)(R13*4), Z24
-	VFMADD231PS  Z25, Z24, Z4
-	VFMADD231PS  Z26, Z24, Z5
-	VFMADD231PS  Z27, Z24, Z6
-	VFMADD231PS  Z28, Z24, Z7
-	VBROADCASTSS (R8)(R13*4), Z24
-	VFMADD231PS  Z25, Z24, Z8
-	VFMADD231PS  Z26, Z24, Z9
-	VFMADD231PS  Z27, Z24, Z10
-	VFMADD231PS  Z28, Z24, Z11
-	VBROADCASTSS (R9)(R13*4), Z24
-	VFMADD231PS  Z25, Z24, Z12
-	VFMADD231PS  Z26, Z24, Z13
-	VFMADD231PS  Z27, Z24, Z14
-	VFMADD231PS  Z28, Z24, Z15
-	VBROADCASTSS (R10)(R13*4), Z24
-	VFMADD231PS  Z25, Z24, Z16
-	VFMADD231PS  Z26, Z24, Z17
-	VFMADD231PS  Z27, Z24, Z18
-	VFMADD231PS  Z28, Z24, Z19
-	VBROADCASTSS (BX)(R13*4), Z24
-	VFMADD231PS  Z25, Z24, Z20
-	VFMADD231PS  Z26, Z24, Z21
-	VFMADD231PS  Z27, Z24, Z22
-	VFMADD231PS  Z28, Z24, Z23
-	ADDQ         $0x08, R12
-
-test:
-	CMPQ    R12, DX
-	JNE     step
-	MOVQ    (AX), R11
-	ADDQ    CX, R11
-	VMOVUPS Z0, (R11)
-	VMOVUPS Z1, 64(R11)
-	VMOVUPS Z2, 128(R11)
-	VMOVUPS Z3, K1, 192(R11)
-	ADDQ    56(AX), R11
-	VMOVUPS Z4, (R11)
-	VMOVUPS Z5, 64(R11)
-	VMOVUPS Z6, 128(R11)
-	VMOVUPS Z7, K1, 192(R11)
-	ADDQ    56(AX), R11
-	VMOVUPS Z8, (R11)
-	VMOVUPS Z9, 64(R11)
-	VMOVUPS Z10, 128(R11)
-	VMOVUPS Z11, K1, 192(R11)
-	ADDQ    56(AX), R11
-	VMOVUPS Z12, (R11)
-	VMOVUPS Z13, 64(R11)
-	VMOVUPS Z14, 128(R11)
-	VMOVUPS Z15, K1, 192(R11)
-	ADDQ    56(AX), R11
-	VMOVUPS Z16, (R11)
-	VMOVUPS Z17, 64(R11)
-	VMOVUPS Z18, 128(R11)
-	VMOVUPS Z19, K1, 192(R11)
-	ADDQ    56(AX), R11
-	VMOVUPS Z20, (R11)
-	VMOVUPS Z21, 64(R11)
-	VMOVUPS Z22, 128(R11)
-	VMOVUPS Z23, K1, 192(R11)
-	ADDQ    56(AX), R11
-	ADDQ    $0x00000100, CX
-	CMPQ    CX, end+16(FP)
-	JLT     block
+	JLT     tile
+	IMUL3Q  $0x06, 56(AX), CX
+	ADDQ    CX, 24(SP)
+	IMUL3Q  $0x06, 64(AX), CX
+	ADDQ    CX, 32(SP)
+	ADDQ    $0x18, (SP)
+	ADDQ    $0x10, 8(SP)
+	DECQ    16(SP)
+	JNZ     strip
 	VZEROUPPER
 	RET
 

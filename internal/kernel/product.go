@@ -2,47 +2,64 @@ package kernel
 
 import "unsafe"
 
-// strip describes a few rows of c = from + a·b to the assembly, which knows its fields by their offsets.
-type strip struct {
+// band describes some rows of c = from + a·b to the assembly, which knows its
+// fields by their offsets. They are cut into strips of one height, and each strip
+// into tiles that fit the registers.
+type band struct {
 	c, from, a, b      *float32
 	rows               *int32 // their offsets in a
-	steps              *step
-	count              int // of steps
+	lists              *list  // one per strip
+	strips             int
 	stride, fromStride int // in bytes; the first is of c
 }
 
 // step is one term of the inner dimension: the offsets of a column of a and a row of b.
 type step struct{ a, b int32 }
 
+// list is the steps that a strip takes.
+type list struct{ begin, end *step }
+
 // stripFuncs are the kernels for strips of one height.
 type stripFuncs struct {
-	// sift sets the strip's steps to those of all at which any of its rows is not zero.
-	sift  func(strip, all *byte, count int)
+	// sift lists in room, for each strip, those of all the steps at which any of its rows is not zero.
+	sift  func(band, all, room *byte, count int)
 	tiles []tileFuncs // by vectors-1
 }
 
-// tileFuncs compute a strip from one column to another, both in bytes, a tile
-// at a time. In partial, mask selects the lanes of the tile's last vector.
-type tileFuncs struct {
-	whole, partial func(strip *byte, column, end int, mask *int32)
-}
+// tileFuncs compute a band from one column to another, both in bytes. In
+// partial, mask selects the lanes of the tile's last vector.
+type tileFuncs struct{ whole, partial tileFunc }
+
+type tileFunc func(band *byte, column, end int, mask *int32)
 
 // Tuned on the Fashion-MNIST networks. None of them changes a result.
 const (
 	// A block of b stays in the cache while every row of a passes over it.
-	blockFloats        = 6 << 10
-	blockWidth         = 256
-	minDepth, maxDepth = 64, 256
+	blockDepth, blockWidth = 128, 256
 
 	// Images and rectified activations are half zeros, in clumps. From this many
-	// vectors a row, finding the steps that a strip can skip costs less than it
-	// saves; and a shorter strip can skip more of them.
+	// vectors a row, finding the steps that a strip can skip costs less than it saves.
 	siftVectors = 12
-	siftRows    = 4
+	// A shorter strip skips more, but reads b more often, which only a few rows can afford.
+	siftRows, siftRowsOfFew, fewRows = 4, 2, 12
 
-	maxRows    = 6
+	maxStrips  = 16 // in a band
+	maxKept    = 4 * blockDepth
 	maxColumns = 1 << 22 // so that a block's offsets fit a step
 )
+
+// stripHeight is the most rows in a strip, and whether their zeros are skipped.
+func stripHeight(m, width int) (tallest int, sifting bool) {
+	switch {
+	case width < siftVectors*active.lanes:
+		return len(active.strips), false
+	case active.lanes == maxLanes: // wide vectors need tall tiles to be fed
+		return len(active.strips), true
+	case m <= fewRows:
+		return siftRowsOfFew, true
+	}
+	return siftRows, true
+}
 
 // MatMul sets c = bias + a·b, where c and b are row-major with len(bias) columns:
 //
@@ -64,34 +81,45 @@ func product(c, from []float32, fromStride int, a View, b []float32, n int) {
 	}
 	_, _, _ = c[m*n-1], b[k*n-1], a.Data[int(a.Rows.at[m-1])+int(a.Cols.at[k-1])]
 
-	var all, kept [maxDepth]step
-	var room [maxRows][3]span
-	s := strip{a: &a.Data[0], stride: 4 * n}
-	for j, width := 0, 0; j < n; j += width {
-		width = min(blockWidth, n-j)
-		sifting, tallest := width >= siftVectors*active.lanes, len(active.strips)
-		if s.steps = hidden[step](&all[0]); sifting {
-			s.steps, tallest = hidden[step](&kept[0]), siftRows
-		}
-		var spans [maxRows][]span
+	var all [blockDepth + 1]step
+	var kept [maxKept + 1]step
+	var lists [maxStrips]list
+	band := band{a: &a.Data[0], lists: hidden[list](&lists), stride: 4 * n}
+	for j := 0; j < n; j += blockWidth {
+		width := min(blockWidth, n-j)
+		tallest, sifting := stripHeight(m, width)
+		heights := divide(m, tallest)
+		spans := [2][3]span{cover(heights[0], width), cover(heights[1], width)}
+
 		source, sourceStride := from, fromStride
 		for p, depth := 0, 0; p < k; p += depth {
-			depth = nextStrip(k-p, min(maxDepth, max(minDepth, blockFloats/width)))
+			depth = nextStrip(k-p, blockDepth)
 			for q, col := range a.Cols.at[p : p+depth] {
 				all[q] = step{col, int32(q * n)}
 			}
-			s.b, s.count, s.fromStride = &b[p*n+j], depth, 4*sourceStride
-			for i, rows := 0, 0; i < m; i += rows {
-				rows = nextStrip(m-i, tallest)
-				s.c, s.from, s.rows = &c[i*n+j], &source[i*sourceStride+j], &a.Rows.at[i]
-				if sifting {
-					active.strips[rows-1].sift(hidden[byte](&s), hidden[byte](&all), depth)
+			perBand := maxStrips
+			if sifting {
+				perBand = min(maxStrips, maxKept/depth)
+			} else {
+				for s := range lists {
+					lists[s] = list{&all[0], &all[depth]}
 				}
-				if spans[rows-1] == nil {
-					spans[rows-1] = active.strips[rows-1].cover(room[rows-1][:0], width)
-				}
-				for _, span := range spans[rows-1] {
-					span.tile(hidden[byte](&s), span.column, span.end, span.mask)
+			}
+			band.b, band.fromStride = &b[p*n+j], 4*sourceStride
+			i := 0
+			for h, height := range heights {
+				for left := height.count; left > 0; left -= band.strips {
+					band.c, band.from, band.rows = &c[i*n+j], &source[i*sourceStride+j], &a.Rows.at[i]
+					band.strips = min(left, perBand)
+					if sifting {
+						active.strips[height.size-1].sift(hidden[byte](&band), hidden[byte](&all), hidden[byte](&kept), depth)
+					}
+					for s := range spans[h] {
+						if span := &spans[h][s]; span.tile != nil {
+							span.tile(hidden[byte](&band), span.column, span.end, span.mask)
+						}
+					}
+					i += band.strips * height.size
 				}
 			}
 			source, sourceStride = c, n
@@ -99,34 +127,40 @@ func product(c, from []float32, fromStride int, a View, b []float32, n int) {
 	}
 }
 
+// run is some pieces of one size.
+type run struct{ size, count int }
+
+// divide cuts a length into the fewest pieces of at most limit, all of nearly one
+// size: a thin last piece would leave the multipliers waiting on their own sums.
+func divide(length, limit int) [2]run {
+	pieces := (length + limit - 1) / limit
+	return [2]run{{length/pieces + 1, length % pieces}, {length / pieces, pieces - length%pieces}}
+}
+
 // span is a run of tiles of one shape.
 type span struct {
-	tile        func(strip *byte, column, end int, mask *int32)
+	tile        tileFunc
 	column, end int
 	mask        *int32
 }
 
-// cover appends up to three spans that cover width columns with tiles of nearly
-// one size, since a last tile of one vector would wait on its own sums.
-func (f *stripFuncs) cover(spans []span, width int) []span {
-	lanes := active.lanes
-	vectors := (width + lanes - 1) / lanes
-	tiles := (vectors + len(f.tiles) - 1) / len(f.tiles)
-	narrow, wider, column := vectors/tiles, vectors%tiles, 0
-	add := func(size, count int, partial bool) {
-		if count == 0 {
-			return
-		}
-		next := span{f.tiles[size-1].whole, column, column + 4*lanes*size*count, firstLanes(lanes)}
-		if partial {
-			next.tile, next.mask = f.tiles[size-1].partial, firstLanes(width%lanes)
-		}
-		spans, column = append(spans, next), next.end
+// cover returns the tiles that cover width columns of a strip.
+func cover(height run, width int) (spans [3]span) {
+	if height.count == 0 {
+		return spans
 	}
-	partials := min(1, width%lanes)
-	add(narrow+1, wider, false)
-	add(narrow, tiles-wider-partials, false)
-	add(narrow, partials, true)
+	tiles, lanes, column := active.strips[height.size-1].tiles, active.lanes, 0
+	widths, partials := divide((width+lanes-1)/lanes, len(tiles)), min(1, width%lanes)
+	widths[1].count -= partials
+	for i, r := range [3]run{widths[0], widths[1], {widths[1].size, partials}} {
+		if r.count > 0 {
+			spans[i] = span{tiles[r.size-1].whole, column, column + 4*lanes*r.size*r.count, firstLanes(lanes)}
+			column = spans[i].end
+		}
+	}
+	if partials > 0 {
+		spans[2].tile, spans[2].mask = tiles[widths[1].size-1].partial, firstLanes(width%lanes)
+	}
 	return spans
 }
 

@@ -5,22 +5,26 @@ import (
 	"strings"
 
 	. "github.com/mmcloughlin/avo/build"
+	"github.com/mmcloughlin/avo/ir"
 	. "github.com/mmcloughlin/avo/operand"
 	"github.com/mmcloughlin/avo/reg"
 )
 
-// The fields of the type strip in ../product.go, by offset. A test there holds the two together.
+// The fields of the type band in ../product.go, by offset.
 const (
 	fieldC = 8 * iota
 	fieldFrom
 	fieldA
 	fieldB
 	fieldRows
-	fieldSteps
-	fieldCount
+	fieldLists
+	fieldStrips
 	fieldStride
 	fieldFromStride
 )
+
+// listBytes is the size of the type list there: two pointers.
+const listBytes = 16
 
 // productTiles emits one kernel per tile shape and returns the Go table of them.
 func (s isa) productTiles() string {
@@ -42,51 +46,78 @@ func (s isa) productTiles() string {
 	return table.String() + "}"
 }
 
-func field(strip Mem, offset int) reg.GPVirtual {
+func load(from Mem) reg.GPVirtual {
 	value := GP64()
-	MOVQ(strip.Offset(offset), value)
+	MOVQ(from, value)
 	return value
 }
 
-// rowsOfA returns a pointer to each of the strip's rows.
-func rowsOfA(strip Mem, rows int) []reg.GPVirtual {
-	a, offsets := field(strip, fieldA), field(strip, fieldRows)
-	pointers := make([]reg.GPVirtual, rows)
-	for r := range pointers {
-		pointers[r] = GP64()
-		MOVLQSX(Mem{Base: offsets, Disp: 4 * r}, pointers[r])
-		LEAQ(Mem{Base: a, Index: pointers[r], Scale: 4}, pointers[r])
-	}
-	return pointers
+// strips is the loop over a band's strips. Its state is on the stack, since tall tiles need every register.
+type strips struct {
+	band               Mem
+	height             int
+	rows, list, toCome Mem
 }
 
-// sift copies the steps at which any of the strip's rows is not zero. It has no branch to mispredict.
+func (l *strips) local(field int) Mem {
+	slot := AllocLocal(8)
+	MOVQ(load(l.band.Offset(field)), slot)
+	return slot
+}
+
+func newStrips(height int) *strips {
+	l := &strips{band: Mem{Base: argument("band")}, height: height}
+	l.rows, l.list, l.toCome = l.local(fieldRows), l.local(fieldLists), l.local(fieldStrips)
+	return l
+}
+
+// each runs body once per strip, with a pointer to each of its rows of a.
+func (l *strips) each(body func(rowOfA []reg.GPVirtual)) {
+	Label("strip")
+	a, offsets := load(l.band.Offset(fieldA)), load(l.rows)
+	rowOfA := make([]reg.GPVirtual, l.height)
+	for r := range rowOfA {
+		rowOfA[r] = GP64()
+		MOVLQSX(Mem{Base: offsets, Disp: 4 * r}, rowOfA[r])
+		LEAQ(Mem{Base: a, Index: rowOfA[r], Scale: 4}, rowOfA[r])
+	}
+	body(rowOfA)
+	ADDQ(U8(4*l.height), l.rows)
+	ADDQ(U8(listBytes), l.list)
+	DECQ(l.toCome)
+	JNZ(LabelRef("strip"))
+}
+
+// sift lists, for each strip, the steps at which any of its rows is not zero. It has no branch to mispredict.
 func (s isa) sift(rows int) string {
 	name := fmt.Sprintf("sift%d%s", rows, s.name)
-	TEXT(name, NOSPLIT, "func(strip, all *byte, count int)")
-	strip := Mem{Base: argument("strip")}
-	rowOfA, kept, count := rowsOfA(strip, rows), field(strip, fieldSteps), GP64()
-	next, end := argument("all"), argument("count")
-	LEAQ(Mem{Base: next, Index: end, Scale: 8}, end)
-	XORQ(count, count)
+	TEXT(name, NOSPLIT, "func(band, all, room *byte, count int)")
+	loop, room, end, kept := newStrips(rows), argument("room"), argument("all"), GP64()
+	LEAQ(Mem{Base: end, Index: argument("count"), Scale: 8}, end)
+	loop.each(func(rowOfA []reg.GPVirtual) {
+		next := argument("all")
+		XORQ(kept, kept)
+		Label("step")
+		step, inA, bits := GP64(), GP64(), GP32()
+		MOVQ(Mem{Base: next}, step)
+		MOVL(step.As32(), inA.As32())
+		MOVL(Mem{Base: rowOfA[0], Index: inA, Scale: 4}, bits)
+		for _, row := range rowOfA[1:] {
+			ORL(Mem{Base: row, Index: inA, Scale: 4}, bits)
+		}
+		MOVQ(step, Mem{Base: room, Index: kept, Scale: 8})
+		ADDL(bits, bits) // drops the sign
+		NEGL(bits)       // carries unless it is zero
+		ADCQ(U8(0), kept)
+		ADDQ(U8(8), next)
+		CMPQ(next, end)
+		JNE(LabelRef("step"))
 
-	Label("step")
-	step, bits := GP64(), GP32()
-	MOVQ(Mem{Base: next}, step)
-	MOVQ(step, Mem{Base: kept, Index: count, Scale: 8})
-	inA := GP64()
-	MOVL(Mem{Base: next}, inA.As32())
-	MOVL(Mem{Base: rowOfA[0], Index: inA, Scale: 4}, bits)
-	for _, row := range rowOfA[1:] {
-		ORL(Mem{Base: row, Index: inA, Scale: 4}, bits)
-	}
-	ADDL(bits, bits) // drops the sign
-	NEGL(bits)       // carries unless it is zero
-	ADCQ(U8(0), count)
-	ADDQ(U8(8), next)
-	CMPQ(next, end)
-	JNE(LabelRef("step"))
-	MOVQ(count, strip.Offset(fieldCount))
+		list := Mem{Base: load(loop.list)}
+		MOVQ(room, list)
+		LEAQ(Mem{Base: room, Index: kept, Scale: 8}, room)
+		MOVQ(room, list.Offset(8))
+	})
 	RET()
 	return name
 }
@@ -111,7 +142,7 @@ func (m mover) load(row Mem, v int, to reg.Register) {
 	}
 }
 
-func (m mover) store(from reg.Register, row Mem, v int) {
+func (m mover) store(row Mem, v int, from reg.Register) {
 	to := row.Offset(v * m.bytes())
 	switch {
 	case m.mask == nil || v != m.last:
@@ -154,54 +185,68 @@ func (s isa) productTile(rows, vectors int, masked bool) string {
 	if masked {
 		name += "Masked"
 	}
-	TEXT(name, NOSPLIT, "func(strip *byte, column, end int, mask *int32)")
+	TEXT(name, NOSPLIT, "func(band *byte, column, end int, mask *int32)")
 	move := mover{isa: s, last: vectors - 1}
 	if masked {
 		move.mask = s.loadMask()
 	}
-	strip, column := Mem{Base: argument("strip")}, argument("column")
-	rowOfA := rowsOfA(strip, rows)
-	stepsEnd := field(strip, fieldSteps)
-	LEAQ(Mem{Base: stepsEnd, Index: field(strip, fieldCount), Scale: 8}, stepsEnd)
-
-	Label("block")
+	loop := newStrips(rows)
+	c, from := loop.local(fieldC), loop.local(fieldFrom)
+	stride, fromStride := loop.band.Offset(fieldStride), loop.band.Offset(fieldFromStride)
 	sums := s.registers(rows, vectors)
-	from := field(strip, fieldFrom)
-	ADDQ(column, from)
-	for r := range rows {
-		for v := range vectors {
-			move.load(Mem{Base: from}, v, sums[r][v])
+	column := GP64()
+	eachSum := func(first, stride Mem, visit func(row Mem, v int, sum reg.Register)) {
+		row, step := load(first), load(stride)
+		ADDQ(column, row)
+		for r := range rows {
+			for v := range vectors {
+				visit(Mem{Base: row}, v, sums[r][v])
+			}
+			if r < rows-1 {
+				ADDQ(step, row)
+			}
 		}
-		ADDQ(strip.Offset(fieldFromStride), from)
 	}
-	b, step := field(strip, fieldB), field(strip, fieldSteps)
-	ADDQ(column, b)
-	JMP(LabelRef("test"))
 
-	Label("step")
-	inA, inB := GP64(), GP64()
-	MOVL(Mem{Base: step}, inA.As32())
-	MOVL(Mem{Base: step, Disp: 4}, inB.As32())
-	s.multiply(sums, move, rowOfA, inA, Mem{Base: b, Index: inB, Scale: 4})
-	ADDQ(U8(8), step)
-	Label("test")
-	CMPQ(step, stepsEnd)
-	JNE(LabelRef("step"))
-
-	c := field(strip, fieldC)
-	ADDQ(column, c)
-	for r := range rows {
-		for v := range vectors {
-			move.store(sums[r][v], Mem{Base: c}, v)
+	loop.each(func(rowOfA []reg.GPVirtual) {
+		Load(Param("column"), column)
+		Label("tile")
+		eachSum(from, fromStride, move.load)
+		s.steps(sums, move, rowOfA, loop, column)
+		eachSum(c, stride, move.store)
+		ADDQ(U32(vectors*s.bytes()), column)
+		CMPQ(column, address("end"))
+		JLT(LabelRef("tile"))
+		for _, pair := range [][2]Mem{{c, stride}, {from, fromStride}} {
+			distance := GP64()
+			IMUL3Q(U8(rows), pair[1], distance)
+			ADDQ(distance, pair[0])
 		}
-		ADDQ(strip.Offset(fieldStride), c)
-	}
-	ADDQ(U32(vectors*s.bytes()), column)
-	CMPQ(column, address("end"))
-	JLT(LabelRef("block"))
+	})
 	VZEROUPPER()
 	RET()
 	return name
+}
+
+// steps runs one tile through its strip's list.
+func (s isa) steps(sums [][]reg.VecVirtual, move mover, rowOfA []reg.GPVirtual, loop *strips, column reg.Register) {
+	list := Mem{Base: load(loop.list)}
+	step, end, b := load(list), load(list.Offset(8)), load(loop.band.Offset(fieldB))
+	ADDQ(column, b)
+	CMPQ(step, end)
+	JEQ(LabelRef("done"))
+	Instruction(&ir.Instruction{Opcode: "PCALIGN", Operands: []Op{U8(32)}})
+	Label("step")
+	inA, rowOfB := GP64(), GP64()
+	MOVQ(Mem{Base: step}, rowOfB)
+	MOVL(rowOfB.As32(), inA.As32())
+	SHRQ(U8(32), rowOfB)
+	LEAQ(Mem{Base: b, Index: rowOfB, Scale: 4}, rowOfB)
+	s.multiply(sums, move, rowOfA, inA, Mem{Base: rowOfB})
+	ADDQ(U8(8), step)
+	CMPQ(step, end)
+	JNE(LabelRef("step"))
+	Label("done")
 }
 
 // multiply adds the outer product of a column of a and a row of b to the sums.
