@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"runtime/debug"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -30,6 +31,10 @@ func Run(ctx context.Context, args []string, stdout, stderr io.Writer) (status i
 			status = exitFailed
 		}
 	}()
+	if os.Getenv("GOGC") == "" {
+		// The heap is nearly all vectors without pointers, so collecting early costs almost nothing.
+		debug.SetGCPercent(30)
+	}
 	started := false // until then, any error is in the call
 	root := &cobra.Command{
 		Use:   "consort",

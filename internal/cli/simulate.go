@@ -48,9 +48,6 @@ metrics per round, and a summary. After Ctrl-C or a crash, the same command with
 
 func simulate(command *cobra.Command, path string, load job.Options, options sim.Options) error {
 	const mostThreads = 4096
-	if options.Resume && options.Overwrite {
-		return fault.Input("--resume keeps a run and --overwrite replaces it; give one of them")
-	}
 	if command.Flags().Changed("threads") && (options.Threads < 1 || options.Threads > mostThreads) {
 		return fault.Input("--threads must be from 1 to %d; leave it out to use every core", mostThreads)
 	}

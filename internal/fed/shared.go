@@ -5,6 +5,12 @@ import (
 	"maps"
 )
 
+// Values is where Shared and Kept values are read: a Round or, between Steps, a Runtime.
+type Values interface{ values() *books }
+
+func (r *Round) values() *books       { return r.books }
+func (rt *Runtime[S]) values() *books { return rt.books }
+
 // Shared names a value that all of a job's later tasks can read, such as the
 // agreed schema. It travels to each site once, not with every task.
 type Shared[T any] struct{ Name string }
@@ -20,7 +26,7 @@ func (s Shared[T]) Publish(r *Round, sites int, value *T) error {
 }
 
 // In decodes the value for a strategy. Its vectors must not be written to.
-func (s Shared[T]) In(r *Round) (*T, error) { return decodeNamed[T](s.Name, r.books.shared[s.Name]) }
+func (s Shared[T]) In(v Values) (*T, error) { return decodeNamed[T](s.Name, v.values().shared[s.Name]) }
 
 // At returns the value at a site. It is decoded once, and must not be written to.
 func (s Shared[T]) At(call *Call) (*T, error) {
@@ -46,7 +52,7 @@ func (k Kept[T]) Keep(r *Round, value *T) error {
 }
 
 // In decodes the value. Its vectors must not be written to.
-func (k Kept[T]) In(r *Round) (*T, error) { return decodeNamed[T](k.Name, r.books.kept[k.Name]) }
+func (k Kept[T]) In(v Values) (*T, error) { return decodeNamed[T](k.Name, v.values().kept[k.Name]) }
 
 // with returns a copy of named that also holds a snapshot of value.
 func with(named map[string]*Message, name string, value any) (map[string]*Message, error) {

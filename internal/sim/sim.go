@@ -6,6 +6,7 @@ import (
 	"errors"
 	"runtime"
 
+	"github.com/consort-fl/consort/internal/fault"
 	"github.com/consort-fl/consort/internal/fed"
 	"github.com/consort-fl/consort/internal/job"
 	"github.com/consort-fl/consort/internal/run"
@@ -33,6 +34,9 @@ var ErrInterrupted = errors.New("the run was interrupted")
 
 // Run simulates a job and writes its run folder.
 func Run(ctx context.Context, j *job.Job, o Options) (result *run.Result, err error) {
+	if o.Resume && o.Overwrite {
+		return nil, fault.Input("--resume keeps a run and --overwrite replaces it; give one of them")
+	}
 	if o.Threads <= 0 {
 		o.Threads = runtime.GOMAXPROCS(0)
 	}
@@ -96,5 +100,5 @@ func (f *Federation) run(ctx context.Context, folder *folder, o Options) (*run.R
 			o.Watch(notice)
 		}
 	}
-	return rt.Strategy().Result()
+	return rt.Strategy().Result(rt)
 }

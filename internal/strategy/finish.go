@@ -8,6 +8,7 @@ import (
 	"github.com/consort-fl/consort/internal/fed"
 	"github.com/consort-fl/consort/internal/model"
 	"github.com/consort-fl/consort/internal/run"
+	"github.com/consort-fl/consort/internal/strategy/plan"
 )
 
 // finish writes the summary into the state. last is the scores of the last round, if it has any.
@@ -24,15 +25,11 @@ func (s *Job) finish(ctx context.Context, r *fed.Round, reason string, last *sco
 			return err
 		}
 	}
-	sites := s.plan.Sites()
-	for name, scores := range last.sites {
-		sites[name].Scores = scores
-	}
-	s.state.Schema = s.plan.Design.Schema
+	s.state.SiteScores = last.sites
 	s.state.Summary = &run.Summary{
-		Format: run.Format, Job: s.job.Name, Task: s.state.Schema.Task(), Stopped: reason, Rounds: r.Number,
+		Format: run.Format, Job: s.job.Name, Task: s.Schema().Task(), Stopped: reason, Rounds: r.Number,
 		BestRound: stopping.Best.Round, TrainSeconds: s.state.TrainSeconds, Totals: s.totals(r),
-		ModelSHA256: kept.SHA256(), Scores: last.Scores, Sites: sites, Warnings: s.state.Warnings,
+		ModelSHA256: kept.SHA256(), Scores: last.Scores, Warnings: s.state.Warnings,
 	}
 	return nil
 }
@@ -46,9 +43,17 @@ func (s *Job) kept() model.Parameters {
 }
 
 // Result returns a finished job's summary and model.
-func (s *Job) Result() (*run.Result, error) {
-	design, err := model.NewDesign(s.job, s.state.Schema)
-	return &run.Result{Summary: s.state.Summary, Model: &model.Model{Design: design, Parameters: s.kept()}}, err
+func (s *Job) Result(v fed.Values) (*run.Result, error) {
+	p, err := plan.Resume(v, s.job)
+	if err != nil {
+		return nil, err
+	}
+	summary := *s.state.Summary
+	summary.Sites = p.Sites()
+	for name, scores := range s.state.SiteScores {
+		summary.Sites[name].Scores = scores
+	}
+	return &run.Result{Summary: &summary, Model: &model.Model{Design: p.Design, Parameters: s.kept()}}, nil
 }
 
 // Schema is what the sites have agreed. It is valid after a Step.

@@ -68,13 +68,13 @@ type Job struct {
 }
 
 type state struct {
-	Learner      learner      `json:"learner"`
-	Stopping     stopping     `json:"stopping"`
-	Updates      int64        `json:"updates"`
-	TrainSeconds float64      `json:"train_seconds"`
-	Warnings     []string     `json:"warnings"`
-	Summary      *run.Summary `json:"summary"` // once the job is done
-	Schema       *data.Schema `json:"schema"`  // likewise
+	Learner      learner               `json:"learner"`
+	Stopping     stopping              `json:"stopping"`
+	Updates      int64                 `json:"updates"`
+	TrainSeconds float64               `json:"train_seconds"`
+	Warnings     []string              `json:"warnings"`
+	Summary      *run.Summary          `json:"summary"`     // once the job is done; without its sites
+	SiteScores   map[string]run.Scores `json:"site_scores"` // likewise
 }
 
 // New returns a job at its start.
@@ -98,6 +98,8 @@ func (s *Job) Step(ctx context.Context, r *fed.Round) (done bool, err error) {
 		if err != nil {
 			return false, err
 		}
+	}
+	if s.stepEnded.IsZero() {
 		s.stepEnded = time.Now()
 	}
 	progress, err := s.state.Learner.Step(ctx, r, s.plan)
@@ -134,7 +136,6 @@ func (s *Job) start(ctx context.Context, r *fed.Round) (done bool, err error) {
 	for _, warning := range agreed.Warnings {
 		s.warn(r, warning)
 	}
-	s.stepEnded = time.Now()
 	if s.job.Stop.Rounds == 0 {
 		return true, s.finish(ctx, r, run.ByRounds, nil)
 	}

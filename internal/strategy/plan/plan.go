@@ -37,12 +37,12 @@ var (
 var Ops = []fed.Handler{describeOp, countOp, categoriesOp, momentsOp}
 
 // Resume returns the plan that an earlier Step agreed.
-func Resume(r *fed.Round, j *job.Job) (*Plan, error) {
-	a, err := agreement.In(r)
+func Resume(v fed.Values, j *job.Job) (*Plan, error) {
+	a, err := agreement.In(v)
 	if err != nil {
 		return nil, err
 	}
-	census, err := keptCensus.In(r)
+	census, err := keptCensus.In(v)
 	if err != nil {
 		return nil, err
 	}

@@ -1,0 +1,19 @@
+version: "2"
+run:
+  build-tags: [integration, realdata]
+linters:
+  enable: [copyloopvar, errorlint, gocritic, intrange, modernize, nolintlint, revive, unconvert, unparam, usetesting]
+  settings:
+    errcheck:
+      # Progress that cannot be shown must not stop the work, and a file that was only read has nothing to lose.
+      exclude-functions: [fmt.Fprint, fmt.Fprintf, fmt.Fprintln, (*os.File).Close, os.RemoveAll]
+  exclusions:
+    rules:
+      # avo is meant to be imported with a dot, so that generators read like assembly.
+      - text: dot.imports
+        path: generate/
+formatters:
+  enable: [gofmt, goimports]
+  settings:
+    goimports:
+      local-prefixes: [github.com/consort-fl/consort]

@@ -1,0 +1,84 @@
+// Package fedtest helps to test strategies and the runtime.
+package fedtest
+
+import (
+	"encoding/json"
+	"fmt"
+	"slices"
+	"sync"
+
+	"github.com/consort-fl/consort/internal/fed"
+)
+
+// Store is a fed.Store and fed.States in memory. It keeps only bytes, as a disk
+// would, and drops all that the last checkpoint lets it drop.
+type Store struct {
+	Records []json.RawMessage
+
+	mutex   sync.Mutex
+	head    []byte
+	blobs   map[string][]byte
+	journal [][]byte
+	states  map[fed.TaskID][]byte
+}
+
+// Load implements fed.Store.
+func (s *Store) Load() (*fed.Checkpoint, []fed.Entry, error) {
+	entries := make([]fed.Entry, len(s.journal))
+	for i, line := range s.journal {
+		if err := json.Unmarshal(line, &entries[i]); err != nil {
+			return nil, nil, err
+		}
+	}
+	if s.head == nil {
+		return nil, entries, nil
+	}
+	checkpoint, err := fed.ParseCheckpoint(slices.Clone(s.head), func(hash string) (*fed.Message, error) {
+		return fed.ParseMessage(slices.Clone(s.blobs[hash]))
+	})
+	return checkpoint, entries, err
+}
+
+// Append implements fed.Store.
+func (s *Store) Append(entry fed.Entry) error {
+	line, err := json.Marshal(entry)
+	s.journal = append(s.journal, line)
+	return err
+}
+
+// Commit implements fed.Store.
+func (s *Store) Commit(checkpoint *fed.Checkpoint, records []json.RawMessage) error {
+	s.mutex.Lock()
+	defer s.mutex.Unlock()
+	s.head, s.blobs, s.journal, s.Records = slices.Clone(checkpoint.Head), map[string][]byte{}, nil, append(s.Records, records...)
+	for hash, blob := range checkpoint.Blobs {
+		s.blobs[hash] = blob.Bytes()
+	}
+	for version := range s.states {
+		if _, wanted := checkpoint.States[version]; !wanted {
+			delete(s.states, version)
+		}
+	}
+	return nil
+}
+
+// SaveState implements fed.States.
+func (s *Store) SaveState(_ string, version fed.TaskID, state *fed.Message) error {
+	s.mutex.Lock()
+	defer s.mutex.Unlock()
+	if s.states == nil {
+		s.states = map[fed.TaskID][]byte{}
+	}
+	s.states[version] = state.Bytes()
+	return nil
+}
+
+// LoadState implements fed.States.
+func (s *Store) LoadState(site string, version fed.TaskID) (*fed.Message, error) {
+	s.mutex.Lock()
+	defer s.mutex.Unlock()
+	if s.states[version] == nil {
+		return nil, fmt.Errorf("site %s has no state %v", site, version)
+	}
+	return fed.ParseMessage(slices.Clone(s.states[version]))
+}
