@@ -152,11 +152,14 @@ func parseTensors(header map[string]json.RawMessage, body []byte) ([]Tensor, err
 
 // fills reports whether a shape takes exactly size bytes. It divides, so that a forged shape cannot overflow.
 func fills(shape []int, width, size int) bool {
+	if shape == nil || slices.ContainsFunc(shape, func(length int) bool { return length < 0 }) {
+		return false
+	}
 	if slices.Contains(shape, 0) {
 		return size == 0
 	}
 	for _, length := range shape {
-		if length < 0 || size%length != 0 {
+		if size%length != 0 {
 			return false
 		}
 		size /= length
