@@ -13,6 +13,7 @@ import (
 	"github.com/consort-fl/consort/internal/fault"
 	"github.com/consort-fl/consort/internal/job"
 	"github.com/consort-fl/consort/internal/kernel"
+	"github.com/consort-fl/consort/internal/model/network"
 	"github.com/consort-fl/consort/internal/tensor"
 )
 
@@ -106,6 +107,15 @@ func Parse(content []byte) (*Model, error) {
 func (d *Design) checkDesign() error {
 	if d.Schema == nil || d.Type != job.Network && d.Type != job.Linear {
 		return fmt.Errorf("it has no schema, or the unknown type %s", fault.Quote(d.Type))
+	}
+	if len(d.Layers) > network.MaxLayers { // first, since checking a layer takes far more memory than its text
+		return fmt.Errorf("its %d layers are past the limit of %d", len(d.Layers), network.MaxLayers)
+	}
+	if d.Type == job.Linear && len(d.Layers) > 0 {
+		return errors.New("a linear model cannot have layers")
+	}
+	if d.Schema.Task() == job.Binary && (d.Threshold <= 0 || d.Threshold >= 1) {
+		return fmt.Errorf("its threshold of %g is not between 0 and 1", d.Threshold)
 	}
 	if err := errors.Join(d.Schema.Check(), job.CheckLayers(d.Layers)); err != nil {
 		return err

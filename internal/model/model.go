@@ -75,13 +75,19 @@ func (d *Design) Metrics(names []string) *metric.Spec {
 // Width is the number of outputs per row: a probability for each class, or one value.
 func (d *Design) Width() int { return max(1, len(d.Schema.Classes)) }
 
+// batchRows is how many rows to predict at once.
+func (d *Design) batchRows() int {
+	const batchValues = 1 << 16 // keeps a batch's activations in the cache
+	widest := d.network.Widest()
+	return min(max(12, batchValues/widest), network.MaxElements/widest)
+}
+
 // predict writes the outputs of some rows.
 func (m *Model) predict(e *data.Encoded, rows []int32, outputs []float64) {
-	const batchValues = 1 << 16 // keeps a batch's activations in the cache
 	w := m.network.Borrow()
 	defer w.Release()
 	width, scoresPerRow := m.Width(), m.Schema.Outputs()
-	for batch := range slices.Chunk(rows, max(12, batchValues/m.network.Widest())) {
+	for batch := range slices.Chunk(rows, m.batchRows()) {
 		e.Inputs(w.Inputs(len(batch)), batch)
 		for scores := range slices.Chunk(w.Forward(m.Weights, nil), scoresPerRow) {
 			for k, score := range scores {

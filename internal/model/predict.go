@@ -19,7 +19,7 @@ var ErrOverflow = errors.New("the model's outputs overflow")
 // Width values a row. Neither depends on the number of threads.
 func (m *Model) Predict(ctx context.Context, e *data.Encoded, rows []int32, threads int, visit func(rows []int32, outputs []float64) error) error {
 	const stretch, leastShare = 2048, 32
-	width := m.Width()
+	width, threads := m.Width(), max(1, threads)
 	buffer := make([]float64, min(stretch, len(rows))*width)
 	for rows := range slices.Chunk(rows, stretch) {
 		outputs, share := buffer[:len(rows)*width], max(leastShare, (len(rows)+threads-1)/threads)

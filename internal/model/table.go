@@ -30,7 +30,7 @@ func (m *Model) PredictTable(ctx context.Context, t *data.Table, threads int, vi
 		for i := range rows {
 			row := outputs[i*width:][:width]
 			prediction := Prediction{Value: row[0]}
-			if classes := m.Schema.Classes; classes != nil {
+			if classes := m.Schema.Classes; len(classes) > 0 {
 				prediction = Prediction{Class: classes[spec.Decide(row)], Probabilities: row}
 			}
 			if err := visit(prediction); err != nil {

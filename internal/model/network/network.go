@@ -19,6 +19,9 @@ import (
 // MaxElements bounds a network's weights, and one layer's activations over a batch.
 const MaxElements = 1 << 29
 
+// MaxLayers bounds a network's depth, since a layer without weights still takes memory.
+const MaxLayers = 1000
+
 // Network is an architecture. It holds no weights, and is safe for concurrent use.
 type Network struct {
 	Layout tensor.Layout
@@ -85,6 +88,9 @@ func (e *LayerError) Error() string { return fmt.Sprintf("layer %d: %v", e.Index
 // New builds a network of hidden layers, and a dense output layer after them.
 // input is the shape of one row: height, width and channels, or a length.
 func New(input []int, layers []job.Layer, outputs int) (*Network, error) {
+	if len(layers) > MaxLayers {
+		return nil, &LayerError{MaxLayers, fmt.Errorf("is past the limit of %d layers; use fewer", MaxLayers)}
+	}
 	b := &builder{Network: &Network{input: tensor.Size(input)}, shape: input}
 	for i, l := range layers {
 		b.prefix = fmt.Sprint("layers.", i)
