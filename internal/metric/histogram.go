@@ -5,11 +5,11 @@ import (
 )
 
 // Scores are binned by their log odds, spaced as floating-point numbers are:
-// 2,048 bins for each doubling from 1/1024 to 64, on either side of zero. So the
+// 8,192 bins for each doubling from 1/1024 to 64, on either side of zero. So the
 // crowded scores of a barely trained model are told apart as well as the far
 // tails of a confident one.
 const (
-	mantissaBits = 11
+	mantissaBits = 13
 	sideBins     = 16 << mantissaBits
 	scoreBins    = 2 * sideBins
 	smallest     = 0x1p-10

@@ -54,7 +54,8 @@ func (s *Spec) Report(stats *Stats) *Report {
 	if s.Task == job.Regression {
 		set("rmse", math.Sqrt(stats.SquaredError/n))
 		set("mae", stats.AbsoluteError/n)
-		if spread := stats.LabelSquares - stats.LabelSum*stats.LabelSum/n; spread > 1e-12*stats.LabelSquares {
+		// Equal labels leave a spread of rounding error, which grows with the rows summed.
+		if spread := stats.LabelSquares - stats.LabelSum*stats.LabelSum/n; spread > n*0x1p-50*stats.LabelSquares {
 			set("r2", 1-stats.SquaredError/spread)
 		}
 		return r

@@ -128,7 +128,7 @@ func (s *Spec) addRow(stats *Stats, class int, probabilities []float64) {
 
 // Check reports whether statistics from a site can have come from any rows at all.
 func (s *Stats) Check() error {
-	if s.Rows < 0 || s.Rows > math.MaxInt32 || min(s.SquaredError, s.AbsoluteError, s.LabelSquares, s.LogLoss) < 0 {
+	if s.Rows < 0 || s.Rows > math.MaxInt32 || !(min(s.SquaredError, s.AbsoluteError, s.LabelSquares, s.LogLoss) >= 0) {
 		return errors.New("its row count or a sum of errors is out of range")
 	}
 	for _, counts := range [][]int64{s.Actual, s.Predicted, s.CurveRows} {
@@ -145,5 +145,44 @@ func (s *Stats) Check() error {
 			return errors.New("it counts more correct rows than it has")
 		}
 	}
+	if !s.curveFits() {
+		return errors.New("its calibration curve does not fit its rows")
+	}
+	if s.Scores.Check() != nil || !s.scoresFit() {
+		return errors.New("its histogram of scores does not fit its rows")
+	}
 	return nil
+}
+
+func (s *Stats) curveFits() bool {
+	if len(s.CurveEvents) != len(s.CurveRows) || len(s.CurveRisk) != len(s.CurveRows) {
+		return false
+	}
+	var allEvents int64
+	for bin, rows := range s.CurveRows {
+		events, risk := s.CurveEvents[bin], s.CurveRisk[bin]
+		if events < 0 || events > rows || !(risk >= 0 && risk <= float64(rows)) {
+			return false
+		}
+		allEvents += events
+	}
+	return len(s.CurveRows) == 0 || len(s.Actual) == 2 && allEvents == s.Actual[1]
+}
+
+// scoresFit reports whether each class's histogram, if they are kept, holds every row once.
+func (s *Stats) scoresFit() bool {
+	if s.Scores.Length == 0 {
+		return true
+	}
+	for k, actual := range s.Actual {
+		var rows [2]float64 // of other classes and of this one; integers could wrap around
+		for cell, count := range s.Scores.Between(scoreCell(k, 0, false), scoreCell(k+1, 0, false)) {
+			rows[cell%2] += float64(count)
+		}
+		unranked := k == 0 && len(s.Actual) == 2 && rows == [2]float64{}
+		if !unranked && rows != [2]float64{float64(s.Rows - actual), float64(actual)} {
+			return false
+		}
+	}
+	return true
 }
