@@ -12,7 +12,7 @@ import (
 // defaultLabel is the label's name when the job gives none and the file has a header.
 const defaultLabel = "label"
 
-var errReadAgain = errors.New("a column must be read again as text")
+var errReadAgain = errors.New("the file must be read again")
 
 // assembler turns rows of cells, from any format, into a table.
 type assembler struct {
@@ -32,6 +32,9 @@ func newAssembler(file string, h heading, mark byte, o *Options, asText map[int]
 	a := &assembler{
 		table:   &Table{Source: file, Names: h.names, Headed: h.fromFile},
 		options: o, mark: mark, position: map[string]int{}, asText: asText, group: -1,
+	}
+	if h.doubt != "" {
+		a.note("%s", h.doubt)
 	}
 	for i, name := range h.names {
 		if first, repeated := a.position[nameKey(name)]; repeated {
@@ -213,9 +216,38 @@ func (a *assembler) finish() (*Table, error) {
 		a.note("%d of its rows have a blank label and are left out", t.Blank)
 	}
 	if a.label == nil {
+		a.noteUnseenCategories()
 		return t, nil
 	}
 	var err error
-	t.Label, err = a.label.finish()
+	if t.Label, err = a.label.finish(); err == nil {
+		a.noteLoneFirstLabel()
+	}
 	return t, err
+}
+
+// noteUnseenCategories catches a misspelt value in a file for prediction. It is not
+// for a site's files, whose notes travel and must not hold rare values.
+func (a *assembler) noteUnseenCategories() {
+	if a.options.Schema == nil {
+		return
+	}
+	for i, feature := range a.options.Schema.Features {
+		column := a.table.Columns[i]
+		if code := slices.Index(slots(column, &feature), int32(len(feature.Categories))); code >= 0 && !feature.Other {
+			value := column.Values[code]
+			a.note("line %d: column %s holds %s, which training never saw; such values count as missing, so check the spelling",
+				value.Line, fault.Quote(column.Name), fault.Quote(value.Text))
+		}
+	}
+}
+
+// noteLoneFirstLabel catches a header such as 2019,2020,outcome, which passes for a row.
+func (a *assembler) noteLoneFirstLabel() {
+	t, label := a.table, a.label
+	if t.Headed || label.words() == 0 || t.Len < 5*len(label.Values) || slices.Contains(label.Codes[1:], 0) {
+		return
+	}
+	a.note("line %d is read as data, but no other row has its label %s; if it is a header, name that column in data.label",
+		label.Values[0].Line, fault.Quote(label.Values[0].Text))
 }

@@ -7,11 +7,13 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
+	"unicode"
 	"unicode/utf8"
 
 	"golang.org/x/text/cases"
 	"golang.org/x/text/encoding/charmap"
 	"golang.org/x/text/unicode/norm"
+	"golang.org/x/text/width"
 )
 
 // The decimal marks.
@@ -51,12 +53,12 @@ func parseNumber(cell []byte, mark byte) (float64, bool) {
 	return value, count > 0
 }
 
-// parseLongNumber takes exponents, many digits, a typeset minus, and spaces that are not ASCII.
+// parseLongNumber takes exponents, many digits, a typeset minus, and digits and spaces that are not ASCII.
 func parseLongNumber(cell []byte, mark byte) (float64, bool) {
 	if c := cell[0]; c|0x20 >= 'a' && c|0x20 <= 'z' {
 		return 0, false
 	}
-	text := strings.Replace(cleanText(cell), "−", "-", 1)
+	text := strings.Replace(width.Fold.String(cleanText(cell)), "−", "-", 1)
 	if strings.Trim(text, "0123456789+-eE"+string(mark)) != "" {
 		return 0, false
 	}
@@ -70,7 +72,12 @@ func cleanText(cell []byte) string {
 	if !utf8.Valid(cell) {
 		cell, _ = charmap.Windows1252.NewDecoder().Bytes(cell) // every byte has a meaning
 	}
-	return string(bytes.TrimSpace(cell))
+	return string(bytes.TrimFunc(cell, isInvisible))
+}
+
+// isInvisible includes the byte-order mark, which joining files leaves in the middle of one.
+func isInvisible(r rune) bool {
+	return unicode.IsSpace(r) || r == '\ufeff' || r == '\u200b'
 }
 
 // nameKey is equal for two spellings of one column name or word.
@@ -79,7 +86,7 @@ func nameKey(name string) string {
 	if !strings.ContainsFunc(name, func(r rune) bool { return r >= utf8.RuneSelf }) {
 		return strings.ToLower(name)
 	}
-	return norm.NFC.String(cases.Fold().String(norm.NFD.String(name)))
+	return norm.NFC.String(cases.Fold().String(norm.NFD.String(width.Fold.String(name))))
 }
 
 // ValueKey is equal for two spellings of one category or class: 1, 1.0 and +1, or Yes and yes.
@@ -136,8 +143,12 @@ func meansMissing(key string) bool {
 	return false
 }
 
-// dressedNumber matches numbers as spreadsheets display them: 1,234.50 or $5 or 12 %.
-var dressedNumber = regexp.MustCompile(`^[-+(]?\p{Sc}? ?[-+]?(\d{1,3}([.,' ’]\d{3})+|\d+)([.,]\d+)? ?[%\p{Sc}]?\)?$`)
+var dressedNumber = regexp.MustCompile(`^[-+(']?\p{Sc}? ?[-+]?(\d{1,3}([.,' ’]\d{2,3})*[.,' ’]\d{3}|\d+)([.,]\d+)? ?[%\p{Sc}]?[-)']?$`)
+
+// isDressedNumber recognises numbers as spreadsheets display them: 1,234.50 or $5 or 12 % or 3-.
+func isDressedNumber(text string) bool {
+	return strings.ContainsAny(text, "0123456789") && dressedNumber.MatchString(nameKey(text))
+}
 
 func keySet(texts []string, key func(string) string) map[string]bool {
 	set := make(map[string]bool, len(texts))

@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"math"
 	"slices"
-	"strings"
 
 	"github.com/consort-fl/consort/internal/fault"
 	"github.com/consort-fl/consort/internal/job"
@@ -109,13 +108,13 @@ func (b *columnBuilder) addNumber(value float64, cell []byte, line int) error {
 }
 
 func (b *columnBuilder) classify(v Value) cellKind {
-	if isNumberKey(v.Key) {
+	if _, ok := parseNumber([]byte(v.Text), b.mark); ok { // not by its key, which has a point whatever the file's mark
 		return numberCell
 	}
 	if b.firstWord.Line == 0 {
 		b.firstWord = v
 	}
-	if strings.ContainsAny(v.Key, "0123456789") && dressedNumber.MatchString(v.Key) {
+	if isDressedNumber(v.Key) {
 		return dressedCell
 	}
 	return wordCell
@@ -161,11 +160,18 @@ func (b *columnBuilder) mustBeReadAgain() bool { return !b.Categorical && b.word
 // because of one stray word would spoil the model without a sign. A few codes
 // with a common word among them, such as 1, 2, 3 and "more", are categories.
 func (b *columnBuilder) checkWords() error {
-	numbers, words := b.cells[numberCell], b.words()
+	numbers, words, distinctNumbers := b.cells[numberCell], b.words(), 0
+	for _, kind := range b.kinds {
+		if kind == numberCell {
+			distinctNumbers++
+		}
+	}
+	wordsAreRare := 9*words < numbers || words == 1 && numbers > 1
+	isQuantity := distinctNumbers > manyValues && 9*numbers > words
 	switch {
 	case b.declared || words == 0:
 		return nil
-	case b.cells[dressedCell] > b.cells[wordCell], 9*words < numbers, words < numbers && len(b.Values) > manyValues:
+	case b.cells[dressedCell] > b.cells[wordCell], wordsAreRare, isQuantity:
 		return b.strayWordError()
 	}
 	return nil
@@ -176,10 +182,10 @@ func (b *columnBuilder) strayWordError() error {
 	if b.declared {
 		asCategories = ""
 	}
-	if dressedNumber.MatchString(word.Key) {
+	if isDressedNumber(word.Key) {
 		return b.errorf(word.Line, "holds %s, which is not a plain number; save numbers with one decimal mark throughout, "+
-			"and without thousands separators, currency or percent signs%s", fault.Quote(word.Text), asCategories)
+			"a minus in front, and no thousands separators, quotes, currency or percent signs%s", fault.Quote(word.Text), asCategories)
 	}
-	return b.errorf(word.Line, "holds numbers, but here the text %s; correct it, or list it in data.missing%s",
-		fault.Quote(word.Text), asCategories)
+	return b.errorf(word.Line, "holds numbers, but here the text %s; correct it, remove the line if it holds units or totals, "+
+		"or list it in data.missing%s", fault.Quote(word.Text), asCategories)
 }

@@ -23,9 +23,9 @@ type dialect struct {
 	numeric   []bool // the columns that hold mostly numbers
 }
 
-// sniff finds the separator under which the rows agree on a width and, among
-// such, the one that yields the most numbers: "1,5;2,5" is two numbers, not
-// three cells. Spaces come last, since text is full of them.
+// sniff finds the separator that fits best, and of equals the one that is rarer
+// in text: "1,5;2,5" is two numbers, not three cells. Spaces must do clearly
+// better, since text is full of them.
 func sniff(s *source) (*dialect, error) {
 	var candidates []*dialect
 	mostAgreeing := 0
@@ -45,7 +45,7 @@ func sniff(s *source) (*dialect, error) {
 	}
 	var best *dialect
 	for _, d := range candidates {
-		if d.width > 1 && 2*d.agreeing > mostAgreeing && (best == nil || d.numberShare() > best.numberShare()) {
+		if d.width > 1 && 2*d.agreeing > mostAgreeing && (best == nil || d.fit() > best.fit()) {
 			best = d
 		}
 	}
@@ -54,6 +54,8 @@ func sniff(s *source) (*dialect, error) {
 	case err != nil:
 		return nil, err
 	case spaced.width > 1 && spaced.agreeing > 2*mostAgreeing && 2*spaced.agreeing > len(spaced.rows):
+		return spaced, nil
+	case best != nil && spaced.mark == comma && spaced.fit() > best.fit():
 		return spaced, nil
 	case best != nil:
 		return best, nil
@@ -125,19 +127,20 @@ func (d *dialect) isNumber(cell string) bool {
 }
 
 func (d *dialect) looksNumeric(cell string) bool {
-	return d.isNumber(cell) || dressedNumber.MatchString(cell)
+	return d.isNumber(cell) || isDressedNumber(cell)
 }
 
 func (d *dialect) isWord(cell string) bool { return !d.isNumber(cell) && !meansMissing(nameKey(cell)) }
 
-func (d *dialect) numberShare() float64 {
-	var numbers, cells float64
+// fit counts the rows that agree on a width, and the numbers in them.
+func (d *dialect) fit() int {
+	fit := d.agreeing
 	for _, row := range d.rows {
 		for _, cell := range row.cells {
-			if cells++; d.looksNumeric(cell) {
-				numbers++
+			if len(row.cells) == d.width && d.looksNumeric(cell) {
+				fit++
 			}
 		}
 	}
-	return numbers / cells
+	return fit
 }

@@ -97,7 +97,8 @@ func (s *Schema) classesOf(t *Table) ([]int32, error) {
 	label, name := t.Label, fault.Quote(t.Label.Name)
 	if s.Task() == job.Regression {
 		if label.Numbers == nil {
-			word := label.Classes.Values[slices.IndexFunc(label.Classes.Values, func(v Value) bool { return !isNumberKey(v.Key) })]
+			// With decimal commas, 1.234 is a word whose key is a number.
+			word := label.Classes.Values[max(0, slices.IndexFunc(label.Classes.Values, func(v Value) bool { return !isNumberKey(v.Key) }))]
 			return nil, fault.Input("%s:%d: the label %s is a number elsewhere, but here %s; correct it, or list it in data.missing",
 				t.Source, word.Line, name, fault.Quote(word.Text))
 		}

@@ -1,8 +1,10 @@
 package data
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
+	"strconv"
 
 	"github.com/consort-fl/consort/internal/fault"
 )
@@ -14,44 +16,69 @@ const maxTitleRows = 50
 type heading struct {
 	names     []string // "" for a column that the file's header leaves unnamed
 	fromFile  bool
-	firstLine int // rows that start before it are not data
+	firstLine int    // rows that start before it are not data
+	doubt     string // a guess that the user should check
+}
+
+// isRepeatedBy recognises the header again further down, where files were joined.
+func (h *heading) isRepeatedBy(cells [][]byte) bool {
+	last := len(h.names) - 1
+	return last < len(cells) && string(cells[last]) == h.names[last] &&
+		slices.EqualFunc(cells[:last], h.names[:last], func(cell []byte, name string) bool { return cleanText(cell) == name })
 }
 
 // findHeading skips title lines, and decides whether the first row after them is a header.
+// A wrong header soon fails, for want of the job's columns. A row wrongly taken
+// for a title, or a header for a row, would not, so those guesses are reported.
 func (d *dialect) findHeading(file string, o *Options) (heading, error) {
-	top := d.rows[:min(len(d.rows), maxTitleRows)]
 	d.findNumericColumns()
-	expected := keySet(o.expectedNames(), nameKey)
-	headerAt := func(i int) (heading, error) {
-		names := top[i].cells[:min(len(top[i].cells), max(filledWidth(top[i].cells), d.bodyWidth(i+1)))]
-		return heading{names: names, fromFile: true, firstLine: top[i].line + 1}, nil
-	}
-
-	// A name that the job expects is the best evidence, so look for one first.
-	for i, row := range top {
-		if d.spansTable(row) && d.holdsNames(i, expected) {
-			return headerAt(i)
+	needed, top := keySet(o.neededNames(), nameKey), d.rows[:min(len(d.rows), maxTitleRows)]
+	first := -1 // the first row that is not a title
+	for i := range top {
+		looks := d.looksOf(i)
+		if !d.spansTable(i, looks) {
+			continue
 		}
-		if d.spansTable(row) && d.holdsNumbers(row) {
+		if d.holdsNames(i, looks, needed) { // the best evidence, so it may overrule the rows above
+			return d.headerAt(i), nil
+		}
+		if first < 0 {
+			first = i
+		}
+		if looks.isData() {
 			break
 		}
 	}
-	var stray *sampleRow // neither a title nor as wide as the table
-	for i, row := range top {
-		switch {
-		case d.spansTable(row) && d.readsAsHeader(i, len(o.Header) > 0):
-			return headerAt(i)
-		case d.spansTable(row) || len(row.cells) == d.width && !d.isWord(row.cells[0]):
-			if stray != nil {
-				return heading{}, raggedError(file, stray.line, len(stray.cells), d.width)
-			}
-			names, err := o.namesWithoutHeader(file, d.bodyWidth(i), len(row.cells))
-			return heading{names: names, firstLine: row.line}, err
-		case stray == nil && (2*filled(row) > d.width && filled(row) > 1 || !slices.ContainsFunc(row.cells, d.isWord)):
-			stray = &top[i]
+	if first >= 0 && d.readsAsHeader(first, len(o.Header) > 0) {
+		return d.headerAt(first), nil
+	}
+
+	// With no header to mark the table's start, what resembles a row may be a damaged one.
+	if first >= 0 {
+		top = top[:first]
+	}
+	for _, row := range top {
+		if n := filled(row); n > 1 && 2*n > d.width || !slices.ContainsFunc(row.cells, d.isWord) {
+			return heading{}, raggedError(file, row.line, len(row.cells), d.width)
 		}
 	}
-	return heading{}, fault.Input("%s: no table starts in its first %d lines; remove the text above the table", file, maxTitleRows)
+	if first < 0 {
+		return heading{}, fault.Input("%s: no table starts in its first %d lines; remove the text above the table", file, maxTitleRows)
+	}
+	row := d.rows[first]
+	names, err := o.namesWithoutHeader(file, d.bodyWidth(first), len(row.cells))
+	h := heading{names: names, firstLine: row.line}
+	if countsFromZero(row) {
+		h.doubt = fmt.Sprintf("line %d is read as data, but looks like column numbers; if it is a header, remove it or name one of them in data.label", row.line)
+	} else if first > 0 {
+		h.doubt = fmt.Sprintf("the table has no header and starts at line %d; the text above it is skipped as a title", row.line)
+	}
+	return h, err
+}
+
+func (d *dialect) headerAt(i int) heading {
+	row := d.rows[i]
+	return heading{names: row.cells[:max(filledWidth(row.cells), d.bodyWidth(i+1))], fromFile: true, firstLine: row.line + 1}
 }
 
 func raggedError(file string, line, cells, width int) error {
@@ -59,7 +86,11 @@ func raggedError(file string, line, cells, width int) error {
 	if cells > width {
 		advice = "put quotes around text that holds the separator, or remove the extra cells"
 	}
-	return fault.Input("%s:%d: the row has %d cells, but the table has %d columns; %s", file, line, cells, width, advice)
+	held := fmt.Sprint(cells, " cells")
+	if cells == 1 {
+		held = "1 cell"
+	}
+	return fault.Input("%s:%d: the row has %s, but the table has %d columns; %s", file, line, held, width, advice)
 }
 
 func filled(row sampleRow) (count int) {
@@ -81,20 +112,6 @@ func (d *dialect) bodyWidth(from int) (width int) {
 	return width
 }
 
-// spansTable tells a header or a row of data from a title, which a spreadsheet pads with empty cells.
-func (d *dialect) spansTable(row sampleRow) bool {
-	if filledWidth(row.cells) > d.width || len(row.cells) < d.width-1 {
-		return false
-	}
-	below := slices.IndexFunc(d.rows, func(r sampleRow) bool { return r.line > row.line })
-	if below < 0 {
-		return true
-	}
-	width := d.bodyWidth(below)
-	enough := filled(row) >= min(2, width) && (2*filled(row) > width || !d.isWord(row.cells[0]) || d.holdsNumbers(row))
-	return len(row.cells) >= width && enough
-}
-
 func (d *dialect) findNumericColumns() {
 	d.numeric = make([]bool, d.width)
 	for c := range d.numeric {
@@ -112,82 +129,117 @@ func (d *dialect) findNumericColumns() {
 	}
 }
 
-// overNumbers counts a row's words and numbers in the columns that hold numbers.
-func (d *dialect) overNumbers(row sampleRow) (words, numbers int) {
-	for c, cell := range row.cells[:min(len(row.cells), len(d.numeric))] {
+// looks is how a row's cells compare with the rest of their columns.
+type looks struct {
+	words, numbers int      // in the columns that hold numbers
+	recurring      []string // its words that come again further down, as a name seldom does
+}
+
+func (l looks) isData() bool { return l.words == 0 && l.numbers+len(l.recurring) > 0 }
+
+func (d *dialect) looksOf(i int) (l looks) {
+	row := d.rows[i].cells
+	below := slices.DeleteFunc(slices.Clone(d.rows[i+1:]), func(r sampleRow) bool { return slices.Equal(r.cells, row) })
+	for c, cell := range row[:min(len(row), d.width)] {
 		switch {
-		case !d.numeric[c]:
-		case d.looksNumeric(cell):
-			numbers++
-		case d.isWord(cell):
-			words++
+		case d.numeric[c] && d.looksNumeric(cell):
+			l.numbers++
+		case !d.isWord(cell):
+		case d.numeric[c]:
+			l.words++
+		case slices.ContainsFunc(below, func(r sampleRow) bool { return c < len(r.cells) && r.cells[c] == cell }):
+			l.recurring = append(l.recurring, cell)
 		}
 	}
-	return words, numbers
+	return l
 }
 
-func (d *dialect) holdsNumbers(row sampleRow) bool {
-	words, numbers := d.overNumbers(row)
-	return numbers > 0 && words == 0
+// spansTable tells a header or a row of data from a title, which a spreadsheet pads with empty cells.
+func (d *dialect) spansTable(i int, l looks) bool {
+	row, width := d.rows[i], d.bodyWidth(i+1)
+	if filledWidth(row.cells) > d.width || len(row.cells) < max(width, d.width-1) || filled(row) == 0 {
+		return false
+	}
+	return 2*filled(row) > width || l.isData() || !slices.ContainsFunc(row.cells, d.isWord)
 }
 
-// recurs reports whether a cell of row i comes again further down its column, as a name would not.
-func (d *dialect) recurs(i, column int) bool {
-	cell := d.rows[i].cells[column]
-	return slices.ContainsFunc(d.rows[i+1:], func(row sampleRow) bool {
-		return column < len(row.cells) && row.cells[column] == cell && !slices.Equal(row.cells, d.rows[i].cells)
-	})
+// holdsNames reports whether a row holds every name that the job needs, and not by chance.
+func (d *dialect) holdsNames(i int, l looks, needed map[string]bool) bool {
+	held, hasWord := keySet(d.rows[i].cells, nameKey), false
+	for key := range needed {
+		if !held[key] {
+			return false
+		}
+		hasWord = hasWord || !isNumberKey(key)
+	}
+	switch {
+	case len(needed) > 1:
+		return true
+	case !hasWord: // any row may hold one number
+		return countsFromZero(d.rows[i]) || l.words > 0
+	}
+	// A class that is spelt like its column stands beside other cells that look like data.
+	isClass := slices.ContainsFunc(l.recurring, func(word string) bool { return needed[nameKey(word)] })
+	return !isClass || l.numbers == 0 && len(l.recurring) == 1
 }
 
-func (d *dialect) holdsNames(i int, expected map[string]bool) bool {
-	row, matches := d.rows[i], 0
-	for c, cell := range row.cells {
-		if expected[nameKey(cell)] && !d.isNumber(cell) && !d.recurs(i, c) {
-			matches++
+// countsFromZero recognises the header that pandas gives to columns without names, perhaps after that of its index.
+func countsFromZero(row sampleRow) bool {
+	cells := row.cells
+	if cells[0] == "" {
+		cells = cells[1:]
+	}
+	for i, cell := range cells {
+		if cell != strconv.Itoa(i) {
+			return false
 		}
 	}
-	// One match among numbers may be a class that is spelt like its column.
-	return matches > 1 || matches == 1 && (!d.holdsNumbers(row) || len(expected) <= 2)
+	return len(cells) > 2
 }
 
 // readsAsHeader judges a row by its looks: words above numbers or, in a table of
 // text alone, words that no row repeats.
 func (d *dialect) readsAsHeader(i int, jobNamesColumns bool) bool {
-	row := d.rows[i]
+	l := d.looksOf(i)
 	if slices.Contains(d.numeric, true) {
-		words, numbers := d.overNumbers(row)
-		return words > numbers
+		return l.words > l.numbers
 	}
-	for c := range row.cells {
-		if jobNamesColumns || d.recurs(i, c) {
-			return false
-		}
-	}
-	return true
+	return !jobNamesColumns && len(l.recurring) == 0
 }
 
-// expectedNames lists the column names that the job or model knows.
-func (o *Options) expectedNames() []string {
-	names := slices.Concat(o.Header, o.Use, []string{o.Label, defaultLabel})
-	if o.Schema != nil {
+// neededNames lists the names that a header of the file would hold.
+func (o *Options) neededNames() (names []string) {
+	switch {
+	case o.Schema != nil:
 		for _, feature := range o.Schema.Features {
 			names = append(names, feature.Name)
 		}
+	case len(o.Use) > 0:
+		names = slices.Clone(o.Use)
+	default:
+		drop := keySet(o.Drop, nameKey)
+		names = slices.DeleteFunc(slices.Clone(o.Header), func(name string) bool { return drop[nameKey(name)] })
 	}
-	return slices.DeleteFunc(names, func(name string) bool { return name == "" })
+	if len(names) == 0 || o.Label != "" && !o.Unlabelled {
+		names = append(names, cmp.Or(o.Label, defaultLabel))
+	}
+	return names
 }
 
 // namesWithoutHeader names the columns of a file whose rows hold from least to most cells.
 func (o *Options) namesWithoutHeader(file string, least, most int) ([]string, error) {
-	fits := func(names []string) bool { return least <= len(names) && len(names) <= most }
 	if len(o.Header) == 0 {
 		return numberedNames(least), nil
 	}
-	if fits(o.Header) {
-		return o.Header, nil
-	}
+	fits := func(names []string) bool { return least <= len(names) && len(names) <= most }
 	unlabelled := slices.DeleteFunc(slices.Clone(o.Header), func(name string) bool { return nameKey(name) == nameKey(o.Label) })
-	if o.Unlabelled && fits(unlabelled) {
+	switch with, without := fits(o.Header), o.Unlabelled && fits(unlabelled); {
+	case with && without && !slices.Equal(unlabelled, o.Header[:len(unlabelled)]):
+		return nil, fault.Input("%s: the file has no header and its last column is empty, so it is unclear whether it holds the label %s; "+
+			"add a header line", file, fault.Quote(o.Label))
+	case with:
+		return o.Header, nil
+	case without:
 		return unlabelled, nil
 	}
 	return nil, fault.Input("%s: the file has no header and %d columns, but data.header names %d (%s); make them agree, or add a header line",

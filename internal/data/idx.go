@@ -6,6 +6,7 @@ import (
 	"errors"
 	"io"
 	"math"
+	"slices"
 	"strconv"
 
 	"github.com/consort-fl/consort/internal/fault"
@@ -77,6 +78,13 @@ func parseIDX(s *source) (*idxArray, error) {
 	if _, err := reader.ReadByte(); !errors.Is(err, io.EOF) { // this also verifies gzip's checksum
 		return nil, s.damaged(cmp.Or(err, errors.New("it is longer than its header says")))
 	}
+	if t := idxTypes[array.code]; t.width >= 4 {
+		for value := range slices.Chunk(array.data, t.width) {
+			if math.IsInf(t.value(value), 0) {
+				return nil, fault.Input("%s: it holds infinite values; replace them with numbers or NaN", s.name)
+			}
+		}
+	}
 	return array, nil
 }
 
@@ -128,11 +136,7 @@ func readIDX(inputSource, labelSource *source, o *Options) (*Table, error) {
 	if columns == 0 {
 		a.table.Images = &Images{Shape: imageShape(inputs.shape), Pixels: inputs.data[:a.table.Len*size]}
 	}
-	table, err := a.finish()
-	if errors.Is(err, errReadAgain) {
-		err = fault.Input("%s: it holds infinite values; replace them with numbers or NaN", inputSource.name)
-	}
-	return table, err
+	return a.finish()
 }
 
 func parseLabels(inputs, s *source, rows int) (*idxArray, error) {

@@ -63,7 +63,7 @@ func (b *labelBuilder) finish() (*Labels, error) {
 	labels := &Labels{Name: b.Name}
 	if b.words() == 0 {
 		labels.Numbers = b.numbers
-	} else if b.task != job.Multiclass && !b.listed[b.firstWord.Key] && b.checkWords() != nil && b.cells[numberCell] > 0 {
+	} else if b.task != job.Multiclass && !b.listed[b.firstWord.Key] && b.checkWords() != nil {
 		return nil, b.strayLabelError()
 	}
 	if !b.many {

@@ -2,6 +2,8 @@ package data
 
 import (
 	"errors"
+	"regexp"
+	"slices"
 
 	"github.com/consort-fl/consort/internal/fault"
 	"github.com/consort-fl/consort/internal/job"
@@ -65,17 +67,19 @@ func readDelimited(s *source, o *Options) (*Table, error) {
 		return nil, err
 	}
 	// A column is read as numbers until a word shows up. If numbers came first,
-	// their spelling is gone by then, and the file is read again.
+	// their spelling is gone by then, and the file is read again. So it is when
+	// what looked like a trailing separator turns out to be a column.
 	asText := map[int]bool{}
 	for {
 		a, err := newAssembler(s.name, h, d.mark, o, asText)
 		if err != nil {
 			return nil, err
 		}
-		if err := feed(a, s, d, h); err != nil {
-			return nil, err
+		var table *Table
+		if err = feed(a, s, d, &h); err == nil {
+			table, err = a.finish()
 		}
-		if table, err := a.finish(); !errors.Is(err, errReadAgain) {
+		if !errors.Is(err, errReadAgain) {
 			return table, err
 		}
 	}
@@ -93,21 +97,37 @@ func emptyError(s *source, d *dialect) error {
 	return fault.Input("%s: the file is empty; export the data again", s.name)
 }
 
-func feed(a *assembler, s *source, d *dialect, h heading) error {
+// feed passes the rows below the heading to the assembler.
+func feed(a *assembler, s *source, d *dialect, h *heading) error {
 	rows, err := newRecords(s, d.separator)
 	if err != nil {
 		return err
 	}
+	mayWiden := !h.fromFile && len(a.options.Header) == 0
+	mayRepeat := h.fromFile && slices.ContainsFunc(h.names, d.isWord)
+	lastLine, lastStart := 0, []byte(nil) // of the last row that was kept
 	for width := len(h.names); rows.next(); {
-		if rows.line < h.firstLine {
+		switch filled := filledWidth(rows.cells); {
+		case rows.line < h.firstLine, mayRepeat && h.isRepeatedBy(rows.cells):
 			continue
-		}
-		if len(rows.cells) < width || filledWidth(rows.cells) > width {
+		case mayWiden && width < filled && filled <= d.width:
+			h.names = numberedNames(filled)
+			return errReadAgain
+		case len(rows.cells) < width || filled > width:
 			return raggedError(s.name, rows.line, len(rows.cells), width)
 		}
-		if _, err := a.add(rows.cells, rows.line); err != nil {
+		kept, err := a.add(rows.cells, rows.line)
+		if err != nil {
 			return err
 		}
+		if kept {
+			lastLine, lastStart = rows.line, append(lastStart[:0], rows.cells[0]...)
+		}
+	}
+	if start := cleanText(lastStart); totalsWord.MatchString(start) {
+		a.note("line %d is read as data, but starts with %s; remove it if it sums up the rows above", lastLine, fault.Quote(start))
 	}
 	return rows.err
 }
+
+var totalsWord = regexp.MustCompile(`(?i)^((grand )?totals?|sum|average|mean):?$`)

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"io"
 	"os"
+	"regexp"
 
 	"github.com/klauspost/compress/gzip"
 	"golang.org/x/text/encoding/unicode"
@@ -115,19 +116,26 @@ func (s *source) damaged(err error) error {
 	return fault.Input("%s: the file is damaged (%w); copy or download it again", s.name, err)
 }
 
-// foreignFormat names content that is not text, or returns "".
+// libSVMLine is a label and index:value pairs, the last of which the end of the head may have torn.
+var libSVMLine = regexp.MustCompile(`(?m)^[-+\d.,]+( +qid:\d+)?( +\d+:[-+\d.eE]+){2,} *(#.*|\d*:?\z)?\r?$`)
+
+// foreignFormat names content that is not delimited text, or returns "".
 func foreignFormat(head []byte) string {
 	for _, known := range [][2]string{
 		{"PK\x03\x04", "a zip archive or an Excel workbook"}, {"\xd0\xcf\x11\xe0", "an old Excel workbook"},
 		{"PAR1\x15", "a Parquet file"}, {"BZh91AY", "a bzip2 archive"}, {"\xfd7zXZ", "an xz archive"},
 		{"\x28\xb5\x2f\xfd", "a zstd archive"}, {"\x93NUMPY", "a NumPy file"}, {"%PDF-", "a PDF"}, {`{"`, "JSON"},
+		{"[{", "JSON"}, {"[\n", "JSON"}, {"{\n", "JSON"}, {"<?xml", "XML"}, {"<!DOCTYPE", "a web page"}, {"<html", "a web page"},
 	} {
 		if bytes.HasPrefix(head, []byte(known[0])) {
 			return known[1]
 		}
 	}
 	if _, isUTF16 := utf16Order(head); !isUTF16 && bytes.IndexByte(head, 0) >= 0 {
-		return "a binary file"
+		return "a binary file (it holds NUL bytes)"
+	}
+	if libSVMLine.Match(head) {
+		return "sparse data in LibSVM format"
 	}
 	return ""
 }
