@@ -1,9 +1,7 @@
 package job
 
 import (
-	"maps"
 	"reflect"
-	"slices"
 
 	"go.yaml.in/yaml/v4"
 )
@@ -80,7 +78,7 @@ func (c *Categorical) plain() any {
 			return map[string][]string(*c)
 		}
 	}
-	return slices.Sorted(maps.Keys(*c))
+	return append([]string{}, sortedKeys(*c)...) // empty, not null
 }
 
 // Simulate is the part of a job that only the simulator reads.

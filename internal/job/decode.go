@@ -23,6 +23,7 @@ type decoder struct {
 type problem struct {
 	line      int
 	key, text string
+	node      *yaml.Node
 }
 
 func newDecoder(o origin) *decoder {
@@ -34,7 +35,7 @@ func newDecoder(o origin) *decoder {
 func (d *decoder) errorf(key, format string, args ...any) {
 	const most = 50
 	if len(d.problems) < most && !d.failed(key) {
-		d.problems = append(d.problems, problem{d.line(key), key, d.sprintf(key, format, args...)})
+		d.problems = append(d.problems, problem{d.line(key), key, d.sprintf(key, format, args...), d.nodes[key]})
 	}
 }
 
@@ -61,9 +62,12 @@ func (d *decoder) err() error {
 		return nil
 	}
 	slices.SortStableFunc(d.problems, func(a, b problem) int { return a.line - b.line })
-	lines := make([]string, len(d.problems))
-	for i, p := range d.problems {
-		lines[i] = p.text
+	var lines []string
+	told := map[*yaml.Node]bool{} // each override repeats the faults of the job's local settings
+	for _, p := range d.problems {
+		if p.node == nil || !told[p.node] {
+			lines, told[p.node] = append(lines, p.text), true
+		}
 	}
 	return fault.Input("%s", strings.Join(lines, "\n"))
 }

@@ -2,12 +2,17 @@ package job
 
 import (
 	"bytes"
+	"encoding/json"
 	"errors"
+	"fmt"
 	"io"
 	"os"
 	"path/filepath"
 	"reflect"
+	"regexp"
+	"strconv"
 	"strings"
+	"unicode/utf8"
 
 	"go.yaml.in/yaml/v4"
 
@@ -20,6 +25,8 @@ const (
 	MaxNodes     = 500_000 // values, with aliases expanded
 	maxDepth     = 50
 )
+
+var errTooManyNodes = errors.New("its values, aliases and overrides expand past the limit on a job file; write it out more simply")
 
 // Options change how a job file is read.
 type Options struct {
@@ -61,7 +68,9 @@ func Parse(path string, content []byte, options Options) (*Job, error) {
 			return nil, fault.Input("--set %s: %w", fault.Printable(assignment), err)
 		}
 	}
-	spreadLocal(root)
+	if err := spreadLocal(root); err != nil {
+		return nil, fault.Input("%s: %w", path, err)
+	}
 
 	j, d := &Job{}, newDecoder(origin{file: path, sets: options.Set})
 	d.value(reflect.ValueOf(j).Elem(), root, "")
@@ -77,14 +86,14 @@ func Parse(path string, content []byte, options Options) (*Job, error) {
 // parseYAML returns a document's root with its aliases expanded, or nil if there is no document.
 func parseYAML(content []byte) (*yaml.Node, error) {
 	var root *yaml.Node
-	for documents := yaml.NewDecoder(bytes.NewReader(content)); ; {
+	for documents := yaml.NewDecoder(bytes.NewReader(forParser(content))); ; {
 		var document yaml.Node
 		switch err := documents.Decode(&document); {
 		case errors.Is(err, io.EOF):
 			budget := MaxNodes
 			return expand(root, &budget, 0)
 		case err != nil:
-			return nil, errors.New("not valid YAML: " + err.Error() + "; check the indentation, brackets and quotes there")
+			return nil, syntaxError(content, err)
 		case len(document.Content) == 0 || isNull(document.Content[0]):
 		case root != nil:
 			return nil, errors.New("holds more than one YAML document; remove the --- line between them")
@@ -94,13 +103,46 @@ func parseYAML(content []byte) (*yaml.Node, error) {
 	}
 }
 
+var (
+	versionLine = regexp.MustCompile(`(?m)^%YAML 1\.2\b`)
+	jsonEscape  = regexp.MustCompile(`\\\\|\\u[dD][89abAB]..\\u[dD][c-fC-F]..`) // a backslash, or a surrogate pair
+)
+
+// forParser respells two parts of YAML 1.2 that the parser refuses: the line
+// that names the version, and JSON's escapes for characters such as emoji.
+func forParser(content []byte) []byte {
+	if !json.Valid(content) {
+		return versionLine.ReplaceAllLiteral(content, []byte("%YAML 1.1"))
+	}
+	return jsonEscape.ReplaceAllFunc(content, func(escape []byte) []byte {
+		var text string
+		_ = json.Unmarshal([]byte(`"`+string(escape)+`"`), &text) // part of valid JSON
+		return bytes.Trim([]byte(strconv.QuoteToASCII(text)), `"`)
+	})
+}
+
+// syntaxError names the causes that an editor does not show.
+func syntaxError(content []byte, err error) error {
+	advice := "check the indentation, brackets and quotes there"
+	switch {
+	case bytes.IndexByte(content, 0) >= 0: // UTF-16, which the rest cannot judge
+	case !utf8.Valid(content):
+		advice = "save the file as UTF-8"
+	case bytes.Contains(content, []byte("\u00a0")):
+		advice = "replace its no-break spaces with plain ones, and " + advice
+	case bytes.Contains(content, []byte("\n\t")):
+		advice = "indent with spaces, not tabs, and " + advice
+	}
+	return fmt.Errorf("not valid YAML: %s; %s", strings.TrimPrefix(err.Error(), "yaml: "), advice)
+}
+
 // expand copies a tree without its aliases, so that changing one place changes no other.
 func expand(node *yaml.Node, budget *int, depth int) (*yaml.Node, error) {
 	if node == nil {
 		return nullNode, nil
 	}
 	if *budget--; *budget < 0 || depth > maxDepth {
-		return nil, errors.New("its values and aliases expand past the limit on a job file; write it out more simply")
+		return nil, errTooManyNodes
 	}
 	if node.Kind == yaml.AliasNode {
 		return expand(node.Alias, budget, depth+1)

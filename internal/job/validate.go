@@ -33,9 +33,15 @@ func (j *Job) validateData(d *decoder) {
 	if data.Use != nil && data.Drop != nil {
 		d.errorf("data.drop", "cannot stand beside data.use; keep one of them")
 	}
-	for key, list := range map[string][]string{"header": data.Header, "use": data.Use, "positive": data.Positive} {
-		if list != nil && len(list) == 0 {
+	lists := map[string][]string{"header": data.Header, "use": data.Use, "positive": data.Positive}
+	for _, key := range sortedKeys(lists) {
+		if list := lists[key]; list != nil && len(list) == 0 {
 			d.errorf("data."+key, "is an empty list; fill it or remove it")
+		}
+	}
+	for _, column := range sortedKeys(data.Categorical) {
+		if values := data.Categorical[column]; values != nil && len(values) == 0 {
+			d.errorf("data.categorical."+column, "is an empty list; fill it, or write null to take the values from the data")
 		}
 	}
 	if data.Negative != nil && data.Positive == nil {
@@ -51,7 +57,7 @@ func (j *Job) validateData(d *decoder) {
 			}
 		}
 	}
-	if data.Holdout.Validation+data.Holdout.Test >= 1 {
+	if data.Holdout.Validation+data.Holdout.Test >= 1 && !d.failedWithin("data.holdout") {
 		d.errorf("data.holdout", "validation and test leave no rows to train on; their sum must be below 1")
 	}
 }
