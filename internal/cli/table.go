@@ -34,11 +34,11 @@ func (t *table) write(w io.Writer) error {
 	}
 	var text strings.Builder
 	for _, row := range t.rows {
-		line := t.indent + runewidth.FillRight(row[0], widths[0])
+		cells := []string{runewidth.FillRight(row[0], widths[0])}
 		for i, cell := range row[1:] {
-			line += "  " + runewidth.FillLeft(cell, widths[i+1])
+			cells = append(cells, runewidth.FillLeft(cell, widths[i+1]))
 		}
-		text.WriteString(strings.TrimRight(line, " ") + "\n")
+		fmt.Fprintln(&text, t.indent+strings.TrimRight(strings.Join(cells, "  "), " "))
 	}
 	_, err := io.WriteString(w, text.String())
 	return err
