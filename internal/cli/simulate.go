@@ -68,7 +68,11 @@ func simulate(command *cobra.Command, path string, load job.Options, options sim
 	result, err := sim.Run(ctx, j, options)
 	progress.close()
 	if errors.Is(err, sim.ErrInterrupted) {
-		return fmt.Errorf("interrupted; to go on, repeat the command with --out %s --resume", shellWord(options.Out))
+		advice := fmt.Sprintf("interrupted; to go on, repeat the command with --out %s --resume", shellWord(options.Out))
+		if options.Overwrite {
+			advice += " in place of --overwrite"
+		}
+		return errors.New(advice)
 	}
 	if err != nil {
 		return err

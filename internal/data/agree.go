@@ -19,6 +19,7 @@ type Agreement struct {
 	columns map[string]*agreedColumn
 	values  map[string]string // the label's first spellings, by key
 	many    bool
+	trains  bool
 }
 
 type agreedColumn struct {
@@ -56,7 +57,10 @@ func (a *Agreement) Add(site string, d *Description) error {
 	for _, name := range d.Names {
 		a.names[nameKey(name)] = name
 	}
-	a.many = a.many || d.Many
+	if d.Split != Train { // so that a test file cannot change the task or the classes
+		return a.addColumns(at, d)
+	}
+	a.many, a.trains = a.many || d.Many, true
 	for _, text := range d.Values {
 		if key := ValueKey(text); a.values[key] == "" && len(a.values) <= MaxClasses {
 			a.values[key] = text
@@ -100,6 +104,9 @@ func (a *Agreement) addColumns(at string, d *Description) error {
 
 // Schema returns the columns, task and classes. Categories that the job does not list, and all scalings, are still to come.
 func (a *Agreement) Schema() (*Schema, error) {
+	if !a.trains {
+		return nil, a.job.Errorf("members", "no site has a row to train on; give one a train file, or make fewer of them external")
+	}
 	s := &Schema{Rules: a.job.Data.Rules, Image: a.first.Image}
 	s.Rules.Label = a.first.Label
 	if s.Rules.Header == nil {

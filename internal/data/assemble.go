@@ -215,30 +215,50 @@ func (a *assembler) finish() (*Table, error) {
 	if t.Blank > 0 {
 		a.note("%d of its rows have a blank label and are left out", t.Blank)
 	}
-	if a.label == nil {
-		a.noteUnseenCategories()
+	if a.noteUnseenCategories(); a.label == nil {
 		return t, nil
 	}
 	var err error
 	if t.Label, err = a.label.finish(); err == nil {
 		a.noteLoneFirstLabel()
+		a.noteNoEvent()
 	}
 	return t, err
 }
 
-// noteUnseenCategories catches a misspelt value in a file for prediction. It is not
-// for a site's files, whose notes travel and must not hold rare values.
+// noteUnseenCategories catches values that are spelt differently from training's: any, if
+// training had no rare ones, or else most of a column. It quotes one only in a file
+// for prediction, since the notes on a site's files travel.
 func (a *assembler) noteUnseenCategories() {
 	if a.options.Schema == nil {
 		return
 	}
 	for i, feature := range a.options.Schema.Features {
-		column := a.table.Columns[i]
-		if code := slices.Index(slots(column, &feature), int32(len(feature.Categories))); code >= 0 && !feature.Other {
-			value := column.Values[code]
-			a.note("line %d: column %s holds %s, which training never saw; such values count as missing, so check the spelling",
-				value.Line, fault.Quote(column.Name), fault.Quote(value.Text))
+		column, unseen, rows := a.table.Columns[i], int32(len(feature.Categories)), 0
+		slotOf := slots(column, &feature)
+		for _, code := range column.Codes {
+			if code != missingCode && slotOf[code] == unseen {
+				rows++
+			}
 		}
+		if rows == 0 || feature.Other && (2*rows <= a.table.Len || unseen == 0) {
+			continue
+		}
+		value := column.Values[slices.Index(slotOf, unseen)]
+		what := "a value"
+		if a.label == nil {
+			what = fault.Quote(value.Text)
+		}
+		a.note("line %d: column %s holds %s, which training never saw or saw too seldom; %d of its rows are like that, so check the spelling",
+			value.Line, fault.Quote(column.Name), what, rows)
+	}
+}
+
+// noteNoEvent catches a file that spells the event differently, which data.positive alone would take for no event.
+func (a *assembler) noteNoEvent() {
+	o, isListed := a.options, func(v Value) bool { return a.label.listed[v.Key] }
+	if o.Positive != nil && o.Negative == nil && !slices.ContainsFunc(a.label.Values, isListed) {
+		a.note("none of its labels is in data.positive, so it has no event; if it spells them differently, list that spelling too")
 	}
 }
 

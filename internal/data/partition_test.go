@@ -122,7 +122,7 @@ func TestDirichletSharesHaveTheRightVariance(t *testing.T) {
 		var variance float64
 		for range draws {
 			w := dirichlet(2, alpha, random)
-			variance += math.Pow(w[0]/(w[0]+w[1])-0.5, 2) / draws
+			variance += (w[0]/(w[0]+w[1]) - 0.5) * (w[0]/(w[0]+w[1]) - 0.5) / draws
 		}
 		if want := 1 / (4 * (2*alpha + 1)); math.Abs(variance/want-1) > 0.04 {
 			t.Errorf("alpha %v: got %v, want %v", alpha, variance, want)

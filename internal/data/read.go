@@ -105,6 +105,7 @@ func feed(a *assembler, s *source, d *dialect, h *heading) error {
 	}
 	mayWiden := !h.fromFile && len(a.options.Header) == 0
 	mayRepeat := h.fromFile && slices.ContainsFunc(h.names, d.isWord)
+	notedEmpty := false
 	lastLine, lastStart := 0, []byte(nil) // of the last row that was kept
 	for width := len(h.names); rows.next(); {
 		switch filled := filledWidth(rows.cells); {
@@ -115,6 +116,10 @@ func feed(a *assembler, s *source, d *dialect, h *heading) error {
 			return errReadAgain
 		case len(rows.cells) < width || filled > width:
 			return raggedError(s.name, rows.line, len(rows.cells), width)
+		}
+		if a.options.Unlabelled && !notedEmpty && rows.lastEmpty >= h.firstLine && rows.lastEmpty > 0 {
+			notedEmpty = true
+			a.note("line %d is an empty row and gets no prediction, so later ones move up; write NA in one of its cells to keep it", rows.lastEmpty)
 		}
 		kept, err := a.add(rows.cells, rows.line)
 		if err != nil {

@@ -20,12 +20,13 @@ type records struct {
 	input     *watchedReader
 	separator byte
 
-	cells    [][]byte // valid until the next call
-	line     int      // where the current row starts
-	lastLine int
-	unquoted []byte
-	ends     []int
-	err      error
+	cells     [][]byte // valid until the next call
+	line      int      // where the current row starts
+	lastLine  int
+	lastEmpty int // the line of the last row that was only separators
+	unquoted  []byte
+	ends      []int
+	err       error
 }
 
 // watchedReader remembers a failure, which a Scanner reports only after handing over the torn last line.
@@ -100,6 +101,9 @@ func (r *records) next() bool {
 		}
 		if filledWidth(r.cells) > 0 {
 			return true
+		}
+		if len(r.cells) > 1 {
+			r.lastEmpty = r.line
 		}
 	}
 }

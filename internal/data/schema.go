@@ -98,3 +98,8 @@ func (s *Schema) Check() error {
 	}
 	return nil
 }
+
+// Lists reports whether the job lists a feature's categories.
+func (s *Schema) Lists(feature int) bool {
+	return byName(s.Rules.Categorical)[nameKey(s.Features[feature].Name)] != nil
+}

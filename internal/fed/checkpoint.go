@@ -45,6 +45,7 @@ type books struct {
 	Usage
 	Events int64             `json:"events"`
 	States map[string]TaskID `json:"states"` // the accepted version, by site
+	Missed map[string]int    `json:"missed"`
 
 	open   map[TaskID]*openTask
 	shared map[string]*Message // replaced, never changed, since tasks hold it
@@ -73,7 +74,7 @@ type headWith struct {
 }
 
 func newBooks() *books {
-	return &books{Format: checkpointVersion, States: map[string]TaskID{}, open: map[TaskID]*openTask{}}
+	return &books{Format: checkpointVersion, States: map[string]TaskID{}, Missed: map[string]int{}, open: map[TaskID]*openTask{}}
 }
 
 func (b *books) checkpoint(state any) (*Checkpoint, error) {

@@ -101,6 +101,7 @@ func (op *Op[In, Out]) barrier(ctx context.Context, r *Round, sites []string, in
 	if !op.NeedsAll {
 		short.Needed = max(1, int(math.Ceil(r.job.Members.Quorum*float64(len(sites))-1e-9)))
 	}
+	isNews := false // a site is left out for the first time
 	for _, task := range tasks {
 		var out *Out
 		reply, failure, err := r.collect(ctx, task, func(output *Message) (err error) {
@@ -114,6 +115,8 @@ func (op *Op[In, Out]) barrier(ctx context.Context, r *Round, sites []string, in
 		}
 		if failure != nil {
 			short.add(task.Site, failure)
+			isNews = isNews || r.books.Missed[task.Site] == 0
+			r.books.Missed[task.Site]++
 			continue
 		}
 		if err := each(task.Site, out); err != nil {
@@ -126,7 +129,7 @@ func (op *Op[In, Out]) barrier(ctx context.Context, r *Round, sites []string, in
 	if short.Asked-short.failed < short.Needed {
 		return short
 	}
-	if short.failed > 0 {
+	if isNews {
 		r.Tell(Warning(fmt.Sprintf("round %d went on without %s", r.Number, short.reasons())))
 	}
 	return nil

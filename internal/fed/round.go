@@ -45,6 +45,9 @@ func (r *Round) Random(purpose string) *rand.Rand {
 	return seed.Stream(r.job.Seed, r.Number, "", purpose)
 }
 
+// Missed counts, by site, the barriers that went on without it. The caller must not change it.
+func (r *Round) Missed() map[string]int { return r.books.Missed }
+
 // Usage is what the job has spent so far.
 func (r *Round) Usage() Usage { return r.books.Usage }
 

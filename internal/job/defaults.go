@@ -75,6 +75,9 @@ func (j *Job) fillLocal(l *Local, key string) {
 	}
 	o := &l.Optimizer
 	defaults := optimizerDefaults[o.Type]
+	if o.Type == "sgd" && o.LearningRate == 0 && !j.Given(key+".optimizer.damped") {
+		o.Damped = true // no one rate is stable on every table
+	}
 	o.LearningRate = cmp.Or(o.LearningRate, j.byModel(defaults.networkRate, defaults.linearRate))
 	o.Rho, o.Eps = cmp.Or(o.Rho, defaults.rho), cmp.Or(o.Eps, defaults.eps)
 	if o.Type == "adamw" && !j.origin.given(key+".optimizer.weight_decay") {
@@ -105,6 +108,14 @@ func (j *Job) Settled(label string, task Task, members int) *Job {
 	settled.Strategy.SitesPerRound = cmp.Or(j.Strategy.SitesPerRound, members)
 	if j.Model.Type == Linear {
 		settled.Model.Loss = cmp.Or(j.Model.Loss, LossOf(task))
+	}
+	if settled.Members.Overrides = maps.Clone(j.Members.Overrides); task != Regression {
+		for site, override := range j.Members.Overrides {
+			settled.Members.Overrides[site] = new(*override)
+		}
+		for _, local := range settled.Locals() {
+			local.Optimizer.Damped = false
+		}
 	}
 	if task == Binary {
 		settled.Evaluate.Threshold = j.Threshold()

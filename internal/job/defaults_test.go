@@ -14,7 +14,7 @@ func TestOnlyTheModelIsRequired(t *testing.T) {
 		Data:     Data{Holdout: Holdout{Validation: 0.1, Test: 0.1, Seed: 1}},
 		Model:    Model{Type: Linear, L2: 0.0001},
 		Strategy: Strategy{Type: FedAvg, Aggregate: Mean, Weighting: ByRows, Server: Server{Type: "sgd", LearningRate: 1}},
-		Local:    Local{Epochs: 1, BatchSize: 32, Optimizer: Optimizer{Type: "sgd", LearningRate: 0.05}, Schedule: Schedule{Type: "constant"}},
+		Local:    Local{Epochs: 1, BatchSize: 32, Optimizer: Optimizer{Type: "sgd", LearningRate: 0.05, Damped: true}, Schedule: Schedule{Type: "constant"}},
 		Evaluate: Evaluate{Every: 1},
 		Stop:     Stop{Rounds: 50},
 		Members:  Members{Quorum: 1, Deadline: 10 * time.Minute},

@@ -45,11 +45,11 @@ func differences(a, b *yaml.Node, key string) (keys []string) {
 
 func encode(v reflect.Value) *yaml.Node {
 	if v.CanAddr() {
-		if c, ok := v.Addr().Interface().(custom); ok {
+		if c, ok := reflect.TypeAssert[custom](v.Addr()); ok {
 			return encode(reflect.ValueOf(c.plain()))
 		}
 	}
-	if duration, ok := v.Interface().(time.Duration); ok {
+	if duration, ok := reflect.TypeAssert[time.Duration](v); ok {
 		return scalarNode(strings.Replace(strings.Replace(duration.String(), "m0s", "m", 1), "h0m", "h", 1))
 	}
 	switch v.Kind() {
@@ -93,7 +93,7 @@ func encodeStruct(v reflect.Value) *yaml.Node {
 		}
 	}
 	if len(pairs) == 2 {
-		_, isChoice := v.Interface().(choice)
+		_, isChoice := reflect.TypeAssert[choice](v)
 		if isChoice && pairs[1].Kind == yaml.MappingNode && len(pairs[1].Content) == 0 {
 			return pairs[0]
 		}

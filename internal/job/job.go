@@ -38,6 +38,9 @@ func (j *Job) Errorf(key, format string, args ...any) error {
 	return fault.Input("%s", j.origin.sprintf(key, format, args...))
 }
 
+// Given reports whether the job file, or a --set, has a key.
+func (j *Job) Given(key string) bool { return j.origin.given(key) }
+
 // LocalAt returns the training settings of one site.
 func (j *Job) LocalAt(site string) *Local {
 	if override, ok := j.Members.Overrides[site]; ok {

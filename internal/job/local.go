@@ -23,6 +23,7 @@ type Optimizer struct {
 	Type         string  `json:"type" default:"sgd" oneof:"sgd adam adamw adagrad adadelta rmsprop" flags:"short"`
 	LearningRate float64 `json:"learning_rate" range:"(0,)"`
 	Momentum     float64 `json:"momentum" when:"sgd" default:"0" range:"[0,1)"`
+	Damped       bool    `json:"damped" when:"sgd" default:"false"` // regression: a batch's step may not overshoot
 	Beta1        float64 `json:"beta1" when:"adam adamw" default:"0.9" range:"[0,1)"`
 	Beta2        float64 `json:"beta2" when:"adam adamw" default:"0.999" range:"[0,1)"`
 	Rho          float64 `json:"rho" when:"adadelta rmsprop" range:"(0,1)"` // PyTorch's alpha, for rmsprop

@@ -2,7 +2,6 @@ package metric
 
 import (
 	"encoding/json"
-	"math"
 	"os"
 	"slices"
 	"testing"
@@ -115,7 +114,7 @@ func TestSummedSitesMatchScikitLearnOnPooledRows(t *testing.T) {
 			}
 			loss := c.Report.Values["log_loss"]
 			if c.Spec.Task == job.Regression {
-				loss = math.Pow(c.Report.Values["rmse"], 2)
+				loss = c.Report.Values["rmse"] * c.Report.Values["rmse"]
 			}
 			if got := c.Spec.Loss(stats); !cmp.Equal(got, loss, tolerances()) {
 				t.Errorf("Loss = %g, want %g", got, loss)

@@ -38,6 +38,20 @@ func (s *Spec) Loss(stats *Stats) float64 {
 	return stats.LogLoss / float64(stats.Rows)
 }
 
+// ConstantLoss is the Loss of the best model that ignores its inputs.
+func (s *Spec) ConstantLoss(stats *Stats) (loss float64) {
+	n := float64(stats.Rows)
+	if s.Task == job.Regression {
+		return (stats.LabelSquares - stats.LabelSum*stats.LabelSum/n) / n
+	}
+	for _, rows := range stats.Actual {
+		if share := float64(rows) / n; rows > 0 {
+			loss -= share * math.Log(share)
+		}
+	}
+	return loss
+}
+
 // Report turns statistics into metrics. It returns nil for no rows.
 func (s *Spec) Report(stats *Stats) *Report {
 	if stats.Rows == 0 {

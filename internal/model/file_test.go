@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"strings"
 	"testing"
 
@@ -73,7 +74,7 @@ func TestFileRoundTrip(t *testing.T) {
 func TestHashCoversEveryWeight(t *testing.T) {
 	m := imageModel()
 	for _, part := range m.Network().Layout.Parts {
-		changed := &Model{m.Design, m.Parameters.Clone()}
+		changed := &Model{m.Design, m.Clone()}
 		if part.In(changed.Weights)[0]++; changed.SHA256() == m.SHA256() {
 			t.Errorf("%s is left out", part.Name)
 		}
@@ -93,7 +94,7 @@ func TestWeightsThatAreNotFiniteAreNeverWritten(t *testing.T) {
 func TestEveryTruncationIsRefused(t *testing.T) {
 	content := must(newModel("linear", tableSchema(job.Binary)).File()).Bytes()
 	path := save(t, content)
-	for length := len(content) - 1; length >= 0; length-- {
+	for length := range slices.Backward(content) {
 		if err := os.Truncate(path, int64(length)); err != nil {
 			t.Fatal(err)
 		}

@@ -69,8 +69,9 @@ type Summary struct {
 	Totals
 	ModelSHA256 string `json:"model_sha256"`
 	Scores
-	Sites    map[string]*Site `json:"sites"`
-	Warnings []string         `json:"warnings,omitempty"`
+	Sites    map[string]*Site  `json:"sites"`
+	Files    map[string]string `json:"files,omitempty"` // the SHA-256 of each file that a simulation read
+	Warnings []string          `json:"warnings,omitempty"`
 }
 
 // Site is one member's part of a summary.

@@ -1,6 +1,8 @@
 package sim_test
 
 import (
+	"fmt"
+	"math/rand/v2"
 	"slices"
 	"strings"
 	"testing"
@@ -143,4 +145,23 @@ func TestDivergenceStopsTheRun(t *testing.T) {
 			t.Error("a model was written")
 		}
 	}
+}
+
+func TestDefaultRateIsStableOnCorrelatedColumns(t *testing.T) {
+	random, text := rand.New(rand.NewPCG(1, 1)), ""
+	for range 300 {
+		common := random.NormFloat64()
+		for range 100 {
+			text += fmt.Sprintf("%.3f,", common+0.1*random.NormFloat64())
+		}
+		text += fmt.Sprintf("%.3f\n", 5*common)
+	}
+	s := newStudy(t)
+	s.write("wide", text)
+	for _, model := range []string{"linear", "network"} {
+		r2 := s.run("model="+model, "strategy=fedavg", "simulate={train: wide}", "stop.rounds=20").Summary.Test.Values["r2"]
+		expect(t, fmt.Sprint(model, " reaches ", r2), r2 > 0.95, true)
+	}
+	_, err := s.try("model=linear", "strategy=fedavg", "simulate={train: wide}", "stop.rounds=20", "local.optimizer.learning_rate=0.05")
+	expect(t, "a rate that is given is used as it is", strings.Contains(fmt.Sprint(err), "diverged"), true)
 }

@@ -20,8 +20,9 @@ type Federation struct {
 	Job    *job.Job // a copy, fitted to the simulation
 	Roster []string
 
-	from  *model.Model
-	dealt map[string]data.Rows // with one source, dealt out
+	warnings []string
+	from     *model.Model
+	dealt    map[string]data.Rows // with one source, dealt out
 }
 
 // NewFederation finds a job's sites. It reads a source that must be dealt out; sites with files of their own read them when first asked.
@@ -32,11 +33,13 @@ func NewFederation(original *job.Job) (*Federation, error) {
 	if f.from, err = strategy.Inherit(j); err != nil {
 		return nil, err
 	}
-	if j.Simulate.Validation != nil {
-		j.Data.Holdout.Validation = 0
-	}
-	if j.Simulate.Test != nil {
-		j.Data.Holdout.Test = 0
+	for i, share := range []*float64{&j.Data.Holdout.Validation, &j.Data.Holdout.Test} {
+		if split := data.AllSplits[1+i]; sourceOf(j.Simulate.Sources, split) != nil {
+			if *share > 0 && j.Given("data.holdout."+string(split)) {
+				f.warnings = append(f.warnings, fmt.Sprintf("data.holdout.%s is not used, since simulate.%[1]s gives those rows", split))
+			}
+			*share = 0
+		}
 	}
 	sites := slices.Sorted(maps.Keys(j.Simulate.Sites))
 	if j.Simulate.Train != nil {
@@ -129,7 +132,7 @@ func (f *Federation) Open(site string, schema *data.Schema) (data.Splits, error)
 
 // Strategy returns the job at its start.
 func (f *Federation) Strategy(threads int) *strategy.Job {
-	return strategy.New(f.Job, strategy.Options{From: f.from, Central: f.readCentral, Threads: threads})
+	return strategy.New(f.Job, strategy.Options{From: f.from, Central: f.readCentral, Threads: threads, Warnings: f.warnings})
 }
 
 func (f *Federation) readCentral(split data.Split, schema *data.Schema) (*data.Table, error) {

@@ -35,6 +35,7 @@ type folder struct {
 	created bool
 	lock    *flock.Flock
 	store   *store
+	inputs  *inputs // once the run has begun or been resumed
 }
 
 // inputs is what a run must find unchanged in order to be resumed.
@@ -85,8 +86,14 @@ func openFolder(j *job.Job, o Options) (*folder, error) {
 // checkResume makes sure that the folder's run is this job's, and returns its result if it has finished.
 func (f *folder) checkResume(federation *Federation, watch func(any)) (*run.Result, error) {
 	result, err := run.Read(f.dir)
-	if err != nil || result == nil && !f.store.hasCheckpoint() {
+	if err != nil {
 		return nil, err
+	}
+	if result == nil && !f.store.hasCheckpoint() {
+		if exists(f.dir, model.FileName) {
+			return nil, fault.Input("%s holds a model, but no run to resume; pass --overwrite to replace it, or choose another --out", f.dir)
+		}
+		return nil, nil
 	}
 	const advice = "resume it with the same job, or start again with --overwrite"
 	before, err := job.Load(filepath.Join(f.dir, run.JobFile), job.Options{})
@@ -97,32 +104,40 @@ func (f *folder) checkResume(federation *Federation, watch func(any)) (*run.Resu
 		return nil, fault.Input("the run in %s differs from this job in %s; %s", f.dir, fault.List(keys), advice)
 	}
 	if result != nil {
-		watch(Resumed{Round: result.Summary.Rounds, Finished: true})
-		return result, nil
-	}
-
-	var then inputs
-	content, err := os.ReadFile(filepath.Join(f.dir, resumeDir, inputsFile))
-	if err = errors.Join(err, json.Unmarshal(content, &then)); err != nil {
-		return nil, f.store.damaged(err)
-	}
-	if then.Format > run.Format {
-		return nil, fault.Input("%s: %w", f.dir, fault.Newer("run folder", then.Format, run.Format))
+		f.inputs = &inputs{Files: result.Summary.Files}
+	} else if f.inputs, err = f.readInputs(); err != nil {
+		return nil, err
 	}
 	now, err := inputsOf(federation.Job)
 	if err != nil {
 		return nil, err
 	}
 	for _, path := range federation.Job.Files() {
-		if now.Files[path] != then.Files[path] {
+		if now.Files[path] != f.inputs.Files[path] {
 			return nil, fault.Input("%s has changed since the run in %s began; restore it, or start again with --overwrite", path, f.dir)
 		}
 	}
-	if now.Kernel != then.Kernel {
-		watch(fed.Warning(fmt.Sprintf("the run began on the %s kernels and goes on with %s, which round differently", then.Kernel, now.Kernel)))
+	if result != nil {
+		watch(Resumed{Round: result.Summary.Rounds, Finished: true})
+		return result, nil
+	}
+	if now.Kernel != f.inputs.Kernel {
+		watch(fed.Warning(fmt.Sprintf("the run began on the %s kernels and goes on with %s, which round differently", f.inputs.Kernel, now.Kernel)))
 	}
 	f.store.resuming = true
 	return nil, nil
+}
+
+func (f *folder) readInputs() (*inputs, error) {
+	in := &inputs{}
+	content, err := os.ReadFile(filepath.Join(f.dir, resumeDir, inputsFile))
+	if err = errors.Join(err, json.Unmarshal(content, in)); err != nil {
+		return nil, f.store.damaged(err)
+	}
+	if in.Format > run.Format {
+		return nil, fault.Input("%s: %w", f.dir, fault.Newer("run folder", in.Format, run.Format))
+	}
+	return in, nil
 }
 
 func inputsOf(j *job.Job) (*inputs, error) {
@@ -152,6 +167,7 @@ func (f *folder) begin(j *job.Job) error {
 	if err != nil {
 		return err
 	}
+	f.inputs = in
 	inputsJSON, err := json.Marshal(in)
 	if err != nil {
 		return err
@@ -181,6 +197,7 @@ func (f *folder) finish(result *run.Result) error {
 	if err := f.store.close(); err != nil {
 		return err
 	}
+	result.Summary.Files = f.inputs.Files
 	return result.Write(f.dir)
 }
 

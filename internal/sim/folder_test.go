@@ -104,6 +104,13 @@ func TestExistingRunIsNeverLost(t *testing.T) {
 	expect(t, "the run", s.read("run", run.SummaryFile)+s.read("run", run.MetricsFile)+s.read("run", run.JobFile), before)
 	expect(t, "files", len(s.list("run")), 4)
 
+	s.write("a.csv", patients(5, 50))
+	_, err = s.resume()
+	expectRefusal(t, err, "a.csv has changed")
+	must(t, os.Remove(s.path("run", run.SummaryFile)))
+	_, err = s.resume()
+	expectRefusal(t, err, "holds a model")
+
 	s.write("job.yaml", s.job)
 	_, err = sim.Run(t.Context(), s.load(), sim.Options{Out: s.dir, Overwrite: true})
 	expectRefusal(t, err, "not a run folder")

@@ -187,3 +187,28 @@ func TestSettingsThatDoNotFitTheDataAreRefused(t *testing.T) {
 		}
 	}
 }
+
+func TestLikelyMistakesAreWarnedOf(t *testing.T) {
+	for sets, want := range map[string]string{
+		"simulate.test=a.csv":                                                            "data.holdout.test is not used",
+		"simulate.sites.c.train=renamed; members.external=c":                             `column "colour" holds a value, which training never saw`,
+		"simulate.sites.c.train=relabelled; data.positive=yes":                           "none of its labels is in data.positive",
+		"simulate.sites.c={test: c.csv}; members.overrides.c.local.epochs=2":             `no effect at "c"`,
+		"local.optimizer={type: adam, learning_rate: 30}":                                "far above that of a constant guess",
+		"members.quorum=0.5; simulate.delays=[{share: 0.7}, {share: 0.3, seconds: 999}]": "(3)",
+	} {
+		s := newStudy(t)
+		s.write("renamed", strings.ReplaceAll(s.read("c.csv"), "red", "rot"))
+		s.write("relabelled", strings.ReplaceAll(s.read("c.csv"), "yes", "ja"))
+		if got := s.run(strings.Split(sets, "; ")...).Summary.Warnings; len(got) != 1 || !strings.Contains(got[0], want) {
+			t.Errorf("%s: got %q", sets, got)
+		}
+	}
+}
+
+func TestTestFileCannotAddAClass(t *testing.T) {
+	s := newStudy(t)
+	s.write("stray", patients(7, 30)+"1,1,red,maybe\n")
+	_, err := s.try("simulate.sites.a.test=stray")
+	expectRefusal(t, err, "stray:32", `"maybe"`, "no, yes")
+}

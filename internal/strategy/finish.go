@@ -3,8 +3,11 @@ package strategy
 import (
 	"context"
 	"fmt"
+	"maps"
+	"slices"
 
 	"github.com/consort-fl/consort/internal/data"
+	"github.com/consort-fl/consort/internal/fault"
 	"github.com/consort-fl/consort/internal/fed"
 	"github.com/consort-fl/consort/internal/model"
 	"github.com/consort-fl/consort/internal/run"
@@ -24,6 +27,17 @@ func (s *Job) finish(ctx context.Context, r *fed.Round, reason string, last *sco
 		if last, err = s.score(ctx, r, kept.Parameters, true); err != nil {
 			return err
 		}
+	}
+	if last.hopeless && !s.job.Local.ClassWeight.IsSet() {
+		s.warn(r, "on rows that were held out, the model's loss is far above that of a constant guess: it is overfitted, "+
+			"its steps were too large, or those rows differ from the training rows")
+	}
+	if missed := r.Missed(); len(missed) > 0 {
+		var sites []string
+		for _, site := range slices.Sorted(maps.Keys(missed)) {
+			sites = append(sites, fmt.Sprintf("%s (%d)", site, missed[site]))
+		}
+		s.warn(r, "rounds went on without these sites' tasks, so their rows count for less: "+fault.List(sites))
 	}
 	s.state.SiteScores = last.sites
 	s.state.Summary = &run.Summary{

@@ -78,6 +78,7 @@ var scoreOp = &fed.Op[model.Parameters, splitStats]{
 type scores struct {
 	run.Scores
 	validationLoss float64
+	hopeless       bool                  // far worse than ignoring the inputs
 	sites          map[string]run.Scores // only if asked for; external sites too
 }
 
@@ -101,6 +102,12 @@ func (s *Job) score(ctx context.Context, r *fed.Round, parameters model.Paramete
 		return nil, err
 	}
 	result.Scores, result.validationLoss = total.report(spec), spec.Loss(&total.Validation)
+	for _, stats := range []*metric.Stats{&total.Validation, &total.Test} {
+		const enoughRows, farWorse = 20, 1.5
+		if constant := spec.ConstantLoss(stats); stats.Rows >= enoughRows && constant > 0 && spec.Loss(stats) > farWorse*constant {
+			result.hopeless = true
+		}
+	}
 	return result, nil
 }
 

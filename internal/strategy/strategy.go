@@ -37,8 +37,9 @@ var Ops = slices.Concat(plan.Ops, average.Ops, []fed.Handler{scoreOp})
 type Options struct {
 	From *model.Model // the model to start from; see Inherit
 	// Central, if set, reads rows that are scored here and not at a site. It returns nil for a split that has none.
-	Central func(split data.Split, schema *data.Schema) (*data.Table, error)
-	Threads int // for scoring them
+	Central  func(split data.Split, schema *data.Schema) (*data.Table, error)
+	Threads  int      // for scoring them
+	Warnings []string // to report with the job's own
 }
 
 // Inherit reads the model that a job starts from, if any, and makes the job agree with it.
@@ -133,7 +134,7 @@ func (s *Job) start(ctx context.Context, r *fed.Round) (done bool, err error) {
 		return false, err
 	}
 	r.Tell(run.Start{Design: agreed.Design, Sites: agreed.Sites()})
-	for _, warning := range agreed.Warnings {
+	for _, warning := range slices.Concat(s.options.Warnings, agreed.Warnings) {
 		s.warn(r, warning)
 	}
 	if s.job.Stop.Rounds == 0 {

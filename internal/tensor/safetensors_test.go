@@ -66,7 +66,7 @@ func TestBytesAreAsTheFormatSays(t *testing.T) {
 
 func TestWriteToReportsAFailedWrite(t *testing.T) {
 	reader, writer := io.Pipe()
-	reader.Close()
+	_ = reader.Close()
 	if _, err := sampleFile().WriteTo(writer); !errors.Is(err, io.ErrClosedPipe) {
 		t.Errorf("got %v", err)
 	}
@@ -74,7 +74,7 @@ func TestWriteToReportsAFailedWrite(t *testing.T) {
 
 func TestEveryTruncationIsRefused(t *testing.T) {
 	content := sampleFile().Bytes()
-	for length := range len(content) {
+	for length := range content {
 		if _, err := Parse(content[:length:length]); err == nil || !strings.Contains(err.Error(), "cut off") {
 			t.Fatalf("%d of %d bytes: got %v", length, len(content), err)
 		}

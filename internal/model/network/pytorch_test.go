@@ -52,16 +52,16 @@ func TestAgainstPyTorch(t *testing.T) {
 }
 
 func (c *torchCase) checkPrediction(t *testing.T) {
-	w, weights := c.batchOfAll(), c.weights("start")
+	w, weights := c.batchOfAll(), c.startWeights()
 	checkClose(t, "scores in prediction", w.Forward(weights, nil), c.result("predicted"))
-	if !slices.Equal(weights, c.weights("start")) {
+	if !slices.Equal(weights, c.startWeights()) {
 		t.Error("prediction changed the weights")
 	}
 	w.Release()
 }
 
 func (c *torchCase) checkGradient(t *testing.T) {
-	w, weights := c.batchOfAll(), c.weights("start")
+	w, weights := c.batchOfAll(), c.startWeights()
 	checkClose(t, "scores in training", w.Forward(weights, newRandom()), c.result("scores"))
 	gradient := make([]float32, len(weights))
 	w.Backward(c.result("d_scores"), gradient)
@@ -71,7 +71,7 @@ func (c *torchCase) checkGradient(t *testing.T) {
 
 // checkSteps trains in tasks of the given lengths, keeping the optimizer's state between them.
 func (c *torchCase) checkSteps(t *testing.T, tasks ...int) {
-	weights, anchor, rows := c.weights("start"), c.weights("start"), c.rows()
+	weights, anchor, rows := c.startWeights(), c.startWeights(), c.rows()
 	for i := range anchor {
 		anchor[i] /= 2
 	}
@@ -121,7 +121,7 @@ func (c *torchCase) named(result string) (file tensor.File) {
 	return file
 }
 
-func (c *torchCase) weights(result string) []float32 { return must(c.network.Import(c.named(result))) }
+func (c *torchCase) startWeights() []float32 { return must(c.network.Import(c.named("start"))) }
 
 func (c *torchCase) rows() *table {
 	return &table{inputs: c.stored("inputs"), targets: c.stored(string(c.Task)), width: tensor.Size(c.Input)}

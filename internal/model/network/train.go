@@ -91,9 +91,12 @@ func (w *Workspace) trainBatch(weights []float32, batch []int32, t *Training, st
 	t.Examples.Targets(resize(&w.train.targets, len(batch)), batch)
 	scores := w.Forward(weights, t.Random)
 
-	o := &t.Local.Optimizer
+	o, rate := &t.Local.Optimizer, t.Rate
+	if o.Damped && t.Task == job.Regression {
+		rate = min(rate, 1/w.curvature())
+	}
 	if momentCount(o) == 0 && o.WeightDecay == 0 && t.Mu == 0 && t.L1 == 0 && t.L2 == 0 {
-		loss := w.lossOf(scores, t, -t.Rate)
+		loss := w.lossOf(scores, t, -rate)
 		w.Backward(w.train.dScores, weights)
 		return loss
 	}
@@ -107,8 +110,19 @@ func (w *Workspace) trainBatch(weights []float32, batch []int32, t *Training, st
 	loss := w.lossOf(scores, t, 1)
 	w.Backward(w.train.dScores, gradient)
 	w.network.addPenalties(gradient, parameters, t)
-	state.step(o, t.Rate, parameters, gradient)
+	state.step(o, rate, parameters, gradient)
 	return loss
+}
+
+// curvature is the batch's mean squared length of the output layer's input, with a 1
+// for the bias. It bounds how sharply the squared loss bends in that layer's weights.
+// Unlike the other losses, this one has no bound on its gradient, so with many
+// correlated columns or one far-out row, a step past its inverse starts a blow-up.
+func (w *Workspace) curvature() (sum float64) {
+	for _, v := range w.values[len(w.values)-2] {
+		sum += float64(v) * float64(v)
+	}
+	return 1 + sum/float64(w.pass.rows)
 }
 
 // lossOf sums the batch's losses, and leaves scale times the gradient of their mean in dScores.

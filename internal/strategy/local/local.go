@@ -88,5 +88,11 @@ func Hint(j *job.Job, settings *job.Local) string {
 	if server := j.Strategy.Server; server.Type != "sgd" || server.LearningRate > 1 || server.Momentum > 0 {
 		hint += fmt.Sprintf(", or strategy.server.learning_rate, now %g", server.LearningRate)
 	}
+	if j.Strategy.Mu*settings.Optimizer.LearningRate > 1 {
+		hint += ", or strategy.mu"
+	}
+	if j.Model.L2*settings.Optimizer.LearningRate > 1 {
+		hint += ", or model.l2"
+	}
 	return hint + "; for columns with extreme values, try data.transform"
 }

@@ -58,21 +58,17 @@ func Agree(ctx context.Context, r *fed.Round, j *job.Job, frozen *data.Schema) (
 }
 
 func agreeColumns(ctx context.Context, r *fed.Round, j *job.Job, members []string) (*data.Schema, error) {
-	agreement, files := data.NewAgreement(j), 0
+	agreement := data.NewAgreement(j)
 	err := describeOp.Ask(ctx, r, members, &struct{}{}, func(site string, out *description) error {
 		for i := range out.Files {
 			if err := agreement.Add(site, &out.Files[i]); err != nil {
 				return err
 			}
-			files++
 		}
 		return nil
 	})
 	if err != nil {
 		return nil, err
-	}
-	if files == 0 {
-		return nil, j.Errorf("members", "no site with rows is left to train; list more sites, or fewer external ones")
 	}
 	return agreement.Schema()
 }

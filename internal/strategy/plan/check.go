@@ -31,6 +31,9 @@ func checkSettings(j *job.Job, schema *data.Schema) error {
 		}
 	}
 	for key, local := range j.Locals() {
+		if task != job.Regression && local.Optimizer.Damped && j.Given(key+".optimizer.damped") {
+			return j.Errorf(key+".optimizer.damped", "applies only to regression, and this task is %s; remove it", task)
+		}
 		if err := checkClassWeight(j, key+".class_weight", &local.ClassWeight, schema); err != nil {
 			return err
 		}
@@ -77,6 +80,12 @@ func (a *Agreed) checkRows(schema *data.Schema, classRows []int64) error {
 	if len(absent) > 0 {
 		a.Warn("no training row is of the class %s, so the model cannot learn it", fault.List(absent))
 	}
+	trainers := a.Census.Trainers()
+	for _, site := range slices.Sorted(maps.Keys(j.Members.Overrides)) {
+		if _, trains := slices.BinarySearch(trainers, site); !trains {
+			a.Warn("members.overrides has no effect at %s, which has no training rows", fault.Quote(site))
+		}
+	}
 	for _, local := range j.Locals() {
 		if local.ClassWeight.IsSet() {
 			a.Warn("class_weight inflates the predicted risks of the classes that it favours: read them as scores, not as probabilities")
@@ -93,9 +102,9 @@ func (a *Agreed) checkEncoding(schema *data.Schema, moments *data.Moments) error
 	rows := a.Census.Rows(data.Train)
 	for i, feature := range schema.Features {
 		switch name := fault.Quote(feature.Name); {
-		case feature.Categorical && 2*moments.Counts[i] > rows:
-			a.Warn("in most rows the column %s holds a value that no site has %d times, and these count as one category; "+
-				"if it is an identifier or a date, put it in data.drop, or else list its values in data.categorical", name, data.MinCount)
+		case feature.Categorical && 10*moments.Counts[i] > rows && !schema.Lists(i):
+			a.Warn("in %d%% of the rows the column %s holds a value that no site has %d times, and these count as one category; "+
+				"if it is an identifier or a date, put it in data.drop, or else list its values in data.categorical", 100*moments.Counts[i]/rows, name, data.MinCount)
 		case !feature.Categorical && moments.Counts[i] == 0:
 			a.Warn("the column %s is empty in every training row, so the model ignores it", name)
 		}
