@@ -22,7 +22,7 @@ var levels = [][]string{
 	{"internal/fed", "internal/model"},
 	{"internal/data", "internal/metric"},
 	{"internal/tensor", "internal/job"},
-	{"internal/kernel", "internal/seed", "internal/fault"},
+	{"internal/kernel", "internal/parallel", "internal/seed", "internal/fault"},
 }
 
 // barred lists what a tree must not import, though the order would allow it.

@@ -22,7 +22,7 @@ import (
 // progress shows a run as it goes: a bar on a terminal, and a plain line now and then elsewhere.
 type progress struct {
 	out      io.Writer
-	job      *job.Job
+	rounds   int // at most
 	terminal bool
 
 	bars   *mpb.Progress
@@ -38,7 +38,7 @@ type progress struct {
 
 func newProgress(out io.Writer, j *job.Job) *progress {
 	file, isFile := out.(*os.File)
-	return &progress{out: out, job: j, terminal: isFile && term.IsTerminal(int(file.Fd())) && os.Getenv("TERM") != "dumb"}
+	return &progress{out: out, rounds: j.Stop.Rounds, terminal: isFile && term.IsTerminal(int(file.Fd())) && os.Getenv("TERM") != "dumb"}
 }
 
 func (p *progress) watch(notice any) {
@@ -46,6 +46,7 @@ func (p *progress) watch(notice any) {
 	switch notice := notice.(type) {
 	case run.Start:
 		writeStart(p.out, notice)
+		p.rounds = notice.Rounds
 		p.begin(0)
 	case sim.Resumed:
 		if notice.Finished {
@@ -67,12 +68,12 @@ func (p *progress) watch(notice any) {
 
 func (p *progress) begin(round int) {
 	p.began, p.lastLine, p.firstRound = time.Now(), time.Now(), round
-	if !p.terminal || round >= p.job.Stop.Rounds {
+	if !p.terminal || round >= p.rounds {
 		return
 	}
 	p.status.Store(new(""))
 	p.bars = mpb.New(mpb.WithOutput(p.out), mpb.WithWidth(20))
-	p.bar = p.bars.AddBar(int64(p.job.Stop.Rounds),
+	p.bar = p.bars.AddBar(int64(p.rounds),
 		mpb.PrependDecorators(decor.CountersNoUnit("round %d/%d")),
 		mpb.AppendDecorators(decor.Any(func(decor.Statistics) string { return *p.status.Load() })))
 	p.bar.SetCurrent(int64(round))
@@ -95,7 +96,7 @@ func (t terminalAboveBar) Write(text []byte) (int, error) {
 func (p *progress) advance(record run.Record) {
 	p.score = cmp.Or(headline("validation", record.Validation), headline("test", record.Test), p.score)
 	status := "loss " + number(record.Train.Loss) + p.score
-	rounds := p.job.Stop.Rounds
+	rounds := p.rounds
 	if left := time.Since(p.began) / time.Duration(record.Round-p.firstRound) * time.Duration(rounds-record.Round); record.Round < rounds {
 		status += fmt.Sprintf("  %v left", left.Round(time.Second))
 	}

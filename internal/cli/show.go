@@ -167,7 +167,7 @@ func scoreTable(w io.Writer, summary *run.Summary) {
 }
 
 // writeResult closes a run: how it ended, its scores, and what to try next.
-func writeResult(w io.Writer, j *job.Job, result *run.Result, dir string) error {
+func writeResult(w io.Writer, j *job.Job, result *run.Result, comparison []run.Contender, dir string) error {
 	var text strings.Builder
 	s := result.Summary
 	fmt.Fprintf(&text, "\nTrained %s in %.1f s, %s; %s up, %s down.\n",
@@ -176,7 +176,10 @@ func writeResult(w io.Writer, j *job.Job, result *run.Result, dir string) error 
 		fmt.Fprintf(&text, "Kept the model of round %d, which had the lowest validation loss.\n", s.BestRound)
 	}
 	text.WriteString("\n")
+	importanceTable(&text, result.Model.Importance())
+	coefficientTable(&text, result)
 	scoreTable(&text, s)
+	comparisonTable(&text, comparison)
 	fmt.Fprintf(&text, "The run is in %s. Next, try:\n  consort predict %s %s\n",
 		fault.Printable(dir), shellWord(filepath.Join(dir, model.FileName)), shellWord(sampleFile(j)))
 	_, err := io.WriteString(w, text.String())
@@ -186,6 +189,7 @@ func writeResult(w io.Writer, j *job.Job, result *run.Result, dir string) error 
 func ending(s *run.Summary) string {
 	return map[string]string{
 		run.ByRounds:   "as planned",
+		run.Converged:  "until it converged",
 		run.ByUpdates:  "until stop.updates",
 		run.ByTarget:   "until stop.target was met",
 		run.ByPatience: "until the validation loss stopped falling",

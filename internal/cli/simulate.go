@@ -16,12 +16,14 @@ import (
 
 	"github.com/consort-fl/consort/internal/fault"
 	"github.com/consort-fl/consort/internal/job"
+	"github.com/consort-fl/consort/internal/run"
 	"github.com/consort-fl/consort/internal/sim"
 )
 
 func simulateCommand() *cobra.Command {
 	var load job.Options
 	var options sim.Options
+	var compare bool
 	command := &cobra.Command{
 		Use:   "simulate JOB",
 		Short: "Run a job in this process, with simulated sites",
@@ -31,10 +33,12 @@ The run folder gets the model, the job with every default filled in, a line of
 metrics per round, and a summary. After Ctrl-C or a crash, the same command with
 --resume ends in the same model.`,
 		Example: `  consort simulate examples/clinics/job.yaml
-  consort simulate examples/clinics/job.yaml --set stop.rounds=100 --set 'model={type: linear}'
+  consort simulate examples/clinics/job.yaml --set model=boost --compare
   consort simulate examples/fashion-mlp.yaml --data-dir ~/fashion-mnist --out runs/mlp --resume`,
 		Args: arguments,
-		RunE: func(command *cobra.Command, args []string) error { return simulate(command, args[0], load, options) },
+		RunE: func(command *cobra.Command, args []string) error {
+			return simulate(command, args[0], load, options, compare)
+		},
 	}
 	flags := command.Flags()
 	flags.StringVar(&options.Out, "out", "", "the run folder `DIR` (default runs/NAME, then runs/NAME-2 and so on)")
@@ -43,10 +47,11 @@ metrics per round, and a summary. After Ctrl-C or a crash, the same command with
 	flags.IntVar(&options.Threads, "threads", 0, "use `N` cores (default all); the model is the same with any number")
 	flags.BoolVar(&options.Resume, "resume", false, "go on with the run in the folder, if there is one")
 	flags.BoolVar(&options.Overwrite, "overwrite", false, "replace the run in the folder")
+	flags.BoolVar(&compare, "compare", false, "also train each site alone, and all rows pooled, and score all on the same test rows")
 	return command
 }
 
-func simulate(command *cobra.Command, path string, load job.Options, options sim.Options) error {
+func simulate(command *cobra.Command, path string, load job.Options, options sim.Options, compare bool) error {
 	const mostThreads = 4096
 	if command.Flags().Changed("threads") && (options.Threads < 1 || options.Threads > mostThreads) {
 		return fault.Input("--threads must be from 1 to %d; leave it out to use every core", mostThreads)
@@ -55,6 +60,11 @@ func simulate(command *cobra.Command, path string, load job.Options, options sim
 	j, err := job.Load(path, load)
 	if err != nil {
 		return err
+	}
+	if compare {
+		if err := sim.CheckComparable(j); err != nil {
+			return err
+		}
 	}
 	if options.Out == "" {
 		options.Out = defaultFolder(j.Name, options.Resume || options.Overwrite)
@@ -67,6 +77,12 @@ func simulate(command *cobra.Command, path string, load job.Options, options sim
 	options.Watch = progress.watch
 	result, err := sim.Run(ctx, j, options)
 	progress.close()
+	var comparison []run.Contender
+	if err == nil && compare {
+		comparison, err = sim.Compare(ctx, j, result, options, func(name string, i, of int) {
+			fmt.Fprintf(command.ErrOrStderr(), "comparing %d/%d: %s\n", i, of, fault.Printable(name))
+		})
+	}
 	if errors.Is(err, sim.ErrInterrupted) {
 		advice := fmt.Sprintf("interrupted; to go on, repeat the command with --out %s --resume", shellWord(options.Out))
 		if options.Overwrite {
@@ -77,7 +93,7 @@ func simulate(command *cobra.Command, path string, load job.Options, options sim
 	if err != nil {
 		return err
 	}
-	return writeResult(command.OutOrStdout(), j, result, options.Out)
+	return writeResult(command.OutOrStdout(), j, result, comparison, options.Out)
 }
 
 // defaultFolder returns the first of runs/NAME, runs/NAME-2, ... that is free, or else the last that is taken.

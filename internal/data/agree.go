@@ -32,6 +32,13 @@ func NewAgreement(j *job.Job) *Agreement {
 	return &Agreement{job: j, names: map[string]string{}, columns: map[string]*agreedColumn{}, values: map[string]string{}}
 }
 
+// Expect makes these classes even if no site has a row of them.
+func (a *Agreement) Expect(classes []string) {
+	for _, class := range classes {
+		a.values[ValueKey(class)] = class
+	}
+}
+
 // Add takes the description of one of a site's files.
 func (a *Agreement) Add(site string, d *Description) error {
 	at := "site " + fault.Quote(site)

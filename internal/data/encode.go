@@ -42,7 +42,7 @@ func (s *Schema) Bind(t *Table) (*Encoded, error) {
 			return nil, fault.Input("%s: the column %s is missing, or is not of the type that it has in training", t.Source, fault.Quote(feature.Name))
 		}
 		e.columns = append(e.columns, encodedColumn{column, feature, offset, slots(column, feature)})
-		offset += feature.width()
+		offset += feature.Inputs()
 	}
 	var err error
 	if t.Label != nil {
@@ -159,7 +159,7 @@ func (e *Encoded) Inputs(dst []float32, rows []int32) {
 	clear(dst[:len(rows)*e.width]) // a missing number is its mean, and so 0
 	for c := range e.columns {
 		column := &e.columns[c]
-		width := column.feature.width()
+		width := column.feature.Inputs()
 		for i, row := range rows {
 			at := i*e.width + column.offset
 			if value, ok := column.number(row); ok {

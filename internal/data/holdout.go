@@ -76,3 +76,24 @@ func holdOutGroups(groups []uint64, rows []int32, h job.Holdout) (train, validat
 	}
 	return train, validation, test
 }
+
+// WithHoldouts returns a site's splits, holding out of its training file those
+// that have no file of their own. train is that file, bound to the schema.
+func (s Splits) WithHoldouts(train *Encoded, h job.Holdout, site string) Splits {
+	if _, own := s[Validation]; own {
+		h.Validation = 0
+	}
+	if _, own := s[Test]; own {
+		h.Test = 0
+	}
+	if h.Validation == 0 && h.Test == 0 {
+		return s
+	}
+	splits := train.HoldOut(s[Train].Index, h, site)
+	for split, rows := range s {
+		if split != Train {
+			splits[split] = rows
+		}
+	}
+	return splits
+}

@@ -14,12 +14,17 @@ type Moments struct {
 	Counts  []int64   `json:"counts"` // numbers that are not missing; for categories, rows that hold an "other"
 	Sums    []float64 `json:"sums"`
 	Squares []float64 `json:"squares"`
+
+	Categories []int64 `json:"categories"` // rows per slot of each categorical feature in turn; see Feature.Slots
 }
 
 // NewMoments returns zero moments for a schema.
 func NewMoments(s *Schema) *Moments {
-	n := len(s.Features) + 1
-	return &Moments{Counts: make([]int64, n), Sums: make([]float64, n), Squares: make([]float64, n)}
+	n, slots := len(s.Features)+1, 0
+	for i := range s.Features {
+		slots += s.Features[i].Slots()
+	}
+	return &Moments{Categories: make([]int64, slots), Counts: make([]int64, n), Sums: make([]float64, n), Squares: make([]float64, n)}
 }
 
 func (m *Moments) add(i int, deviation float64) {
@@ -31,14 +36,18 @@ func (m *Moments) add(i int, deviation float64) {
 // Moments measures some of the table's rows.
 func (e *Encoded) Moments(rows []int32) *Moments {
 	m := NewMoments(e.schema)
+	perSlot := m.PerSlot(e.schema)
 	for c := range e.columns {
 		column := &e.columns[c]
 		for _, row := range rows {
 			if value, ok := column.number(row); ok {
 				m.add(c, value-column.feature.Scaling.Mean)
-			} else if column.slot(row) == len(column.feature.Categories) {
-				m.Counts[c]++
+			} else if slot := column.slot(row); slot >= 0 {
+				perSlot[c][slot]++
 			}
+		}
+		if column.feature.Categorical {
+			m.Counts[c] = perSlot[c][len(column.feature.Categories)]
 		}
 	}
 	if e.schema.Task() == job.Regression {
@@ -47,6 +56,15 @@ func (e *Encoded) Moments(rows []int32) *Moments {
 		}
 	}
 	return m
+}
+
+// PerSlot cuts Categories into one slice per feature.
+func (m *Moments) PerSlot(s *Schema) [][]int64 {
+	perSlot, rest := make([][]int64, len(s.Features)), m.Categories
+	for i := range s.Features {
+		perSlot[i], rest = rest[:s.Features[i].Slots()], rest[s.Features[i].Slots():]
+	}
+	return perSlot
 }
 
 // Refine updates the schema's scalings from the moments of all sites' rows.

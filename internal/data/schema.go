@@ -49,7 +49,8 @@ func (s Scaling) Undo(value float64) float64 { return s.Mean + s.Scale*value }
 // Task is the kind of prediction.
 func (s *Schema) Task() job.Task { return s.Rules.Task }
 
-func (f *Feature) width() int {
+// Inputs is the number of a network's inputs that the feature becomes.
+func (f *Feature) Inputs() int {
 	switch {
 	case !f.Categorical:
 		return 1
@@ -66,7 +67,7 @@ func (s *Schema) InputShape() []int {
 	}
 	width := 0
 	for i := range s.Features {
-		width += s.Features[i].width()
+		width += s.Features[i].Inputs()
 	}
 	return []int{width}
 }
@@ -102,4 +103,9 @@ func (s *Schema) Check() error {
 // Lists reports whether the job lists a feature's categories.
 func (s *Schema) Lists(feature int) bool {
 	return byName(s.Rules.Categorical)[nameKey(s.Features[feature].Name)] != nil
+}
+
+// Transforms returns those of a column.
+func (s *Schema) Transforms(column string) []job.Transform {
+	return byName(s.Rules.Transform)[nameKey(column)]
 }

@@ -47,9 +47,10 @@ type books struct {
 	States map[string]TaskID `json:"states"` // the accepted version, by site
 	Missed map[string]int    `json:"missed"`
 
-	open   map[TaskID]*openTask
-	shared map[string]*Message // replaced, never changed, since tasks hold it
-	kept   map[string]*Message
+	open       map[TaskID]*openTask
+	shared     map[string]*Message // replaced, never changed, since tasks hold it
+	sharedHash uint64
+	kept       map[string]*Message
 }
 
 // head is what Checkpoint.Head encodes. Messages are named by hash.
@@ -163,8 +164,10 @@ func (c *Checkpoint) restore(state any) (*books, error) {
 	blob := func(hash string) *Message { return c.Blobs[hash] }
 	b := h.Books
 	b.shared, b.kept = mapValues(h.Shared, blob), mapValues(h.Kept, blob)
+	b.sharedHash = hashShared(b.shared)
 	for _, stored := range h.Open {
 		stored.Task.Input, stored.Task.Shared = blob(stored.Input), mapValues(stored.Shared, blob)
+		stored.Task.sharedHash = hashShared(stored.Task.Shared)
 		b.open[stored.Task.ID] = &stored.Task
 	}
 	return b, h.Strategy.Decode(&headWith{Strategy: state})

@@ -7,8 +7,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"maps"
-	"slices"
 	"time"
 
 	"github.com/cespare/xxhash/v2"
@@ -64,6 +62,8 @@ type Task struct {
 
 	Input  *Message            `json:"-"`
 	Shared map[string]*Message `json:"-"` // the values published so far; a site fetches each once
+
+	sharedHash uint64
 }
 
 // Hash covers all that a task's reply depends on, beside its id and the site's data.
@@ -71,11 +71,15 @@ type Task struct {
 // forgery; SHA-256 would hold up every site at the start of every round.
 func (t *Task) Hash() string {
 	hash := xxhash.New()
-	fmt.Fprintf(hash, "%q %q %v %s", t.Site, t.Op, t.State, t.Input.fingerprint())
-	for _, name := range slices.Sorted(maps.Keys(t.Shared)) {
-		fmt.Fprintf(hash, " %q %s", name, t.Shared[name].fingerprint())
-	}
+	fmt.Fprintf(hash, "%q %q %v %s %x", t.Site, t.Op, t.State, t.Input.fingerprint(), t.sharedHash)
 	return fmt.Sprintf("%x", hash.Sum(nil))
+}
+
+func hashShared(shared map[string]*Message) (sum uint64) {
+	for name, message := range shared {
+		sum += xxhash.Sum64String(name + " " + message.fingerprint())
+	}
+	return sum
 }
 
 // Event says that a task has been answered, or never will be.

@@ -26,7 +26,7 @@ const (
 )
 
 // Message is a struct in the form in which it is sent or stored: a safetensors
-// file. Its fields of type []float32, []float64 and []int64 are the tensors, named by
+// file. Its fields of type []float32, []float64, []int32 and []int64 are the tensors, named by
 // their JSON paths; everything else is JSON in the metadata.
 //
 // A message shares its vectors with the value that it was encoded from, and
@@ -149,6 +149,7 @@ func vectorOf[T tensor.Element]() vectorType {
 var vectorTypes = map[reflect.Type]vectorType{
 	reflect.TypeFor[[]float32](): vectorOf[float32](),
 	reflect.TypeFor[[]float64](): vectorOf[float64](),
+	reflect.TypeFor[[]int32]():   vectorOf[int32](),
 	reflect.TypeFor[[]int64]():   vectorOf[int64](),
 }
 

@@ -77,6 +77,7 @@ type openTask struct {
 func (r *Round) submit(ctx context.Context, task *Task) (*openTask, error) {
 	b := r.books
 	task.ID, task.Shared = TaskID{r.Number, r.journal.attempt, r.sequence}, b.shared
+	task.sharedHash = b.sharedHash
 	task.Sent, task.Deadline = b.Time, b.Time+r.job.Members.Deadline
 	if version, ok := b.States[task.Site]; ok {
 		task.State = &version

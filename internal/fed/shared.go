@@ -19,7 +19,7 @@ type Shared[T any] struct{ Name string }
 func (s Shared[T]) Publish(r *Round, sites int, value *T) error {
 	shared, err := with(r.books.shared, s.Name, value)
 	if err == nil {
-		r.books.shared = shared
+		r.books.shared, r.books.sharedHash = shared, hashShared(shared)
 		r.books.BytesDown += int64(sites) * shared[s.Name].Size()
 	}
 	return err

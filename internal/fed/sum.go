@@ -9,7 +9,7 @@ import (
 )
 
 // A summand is a struct of int64, float64, their slices, []float32, tensor.Counts,
-// and further such structs. Its lengths depend on the task's input alone.
+// tensor.Packed (in a total, with all its values) and further such structs. Its lengths depend on the task's input alone.
 
 // Add adds one summand to another of the same lengths.
 func Add[T any](total, part *T) {
@@ -27,6 +27,8 @@ func Add[T any](total, part *T) {
 			kernel.AddScaled(*total, *part.(*[]float32), 1)
 		case *tensor.Counts:
 			total.Add(part.(*tensor.Counts))
+		case *tensor.Packed:
+			part.(*tensor.Packed).AddTo(total.Values)
 		default:
 			panic(fmt.Sprintf("fed: a %T cannot be summed", total))
 		}
@@ -46,26 +48,32 @@ func checkSummand[T any](total, part *T) error {
 		if want, got := termLength(total), termLength(part); want != got {
 			return fmt.Errorf("it has %d values, not %d", got, want)
 		}
-		if counts, ok := part.(*tensor.Counts); ok {
-			return counts.Check()
+		if sparse, ok := part.(sparseTerm); ok {
+			return sparse.Check()
 		}
 		return nil
 	})
 }
 
-func termLength(term any) int64 {
-	if counts, ok := term.(*tensor.Counts); ok {
-		return counts.Length
+// sparseTerm is a vector with an encoding of its own.
+type sparseTerm interface {
+	Len() int
+	Check() error
+}
+
+func termLength(term any) int {
+	if sparse, ok := term.(sparseTerm); ok {
+		return sparse.Len()
 	}
 	if v := reflect.ValueOf(term).Elem(); v.Kind() == reflect.Slice {
-		return int64(v.Len())
+		return v.Len()
 	}
 	return 1
 }
 
 // eachTerm visits pointers to the matching terms of two summands.
 func eachTerm(total, part reflect.Value, visit func(total, part any) error) error {
-	if total.Kind() != reflect.Struct || total.Type() == reflect.TypeFor[tensor.Counts]() {
+	if _, sparse := reflect.TypeAssert[sparseTerm](total.Addr()); sparse || total.Kind() != reflect.Struct {
 		return visit(total.Addr().Interface(), part.Addr().Interface())
 	}
 	for i := range total.NumField() {

@@ -32,8 +32,15 @@ func (j *Job) fillDefaults(fileStem string) {
 		j.Model.Layers = []Layer{{Flatten: &Plain{}}, {Dense: &Dense{Units: 64}}, {ReLU: &Plain{}}}
 	}
 
-	if j.Model.Loss == Squared && j.Data.Positive == nil {
+	if (j.Model.Loss == Squared || j.Model.Criterion == Variance) && j.Data.Positive == nil {
 		j.Data.Task = cmp.Or(j.Data.Task, Regression)
+	}
+	if j.Model.Type == Linear && j.Strategy.Averages() && !j.origin.given("model.l2") {
+		j.Model.L2 = 0.0001
+	}
+	j.Model.Depth = cmp.Or(j.Model.Depth, map[string]int{Boost: 6, Forest: 12}[j.Model.Type])
+	if !j.origin.given("stop.rounds") {
+		j.Stop.Rounds = j.defaultRounds()
 	}
 
 	s := &j.Strategy
@@ -60,6 +67,19 @@ func (j *Job) fillDefaults(fileStem string) {
 	if sim.Delays == nil {
 		sim.Delays = []Delay{{Share: 1, Seconds: 1}}
 	}
+}
+
+// defaultRounds lets trees and Newton's method run to their own end.
+func (j *Job) defaultRounds() int {
+	switch {
+	case j.Model.Type == Boost:
+		return j.Model.Trees
+	case j.Model.Type == Forest:
+		return (j.Model.Trees + ForestBatch - 1) / ForestBatch
+	case j.Strategy.Type == Newton:
+		return 100
+	}
+	return 50
 }
 
 func (j *Job) byModel(network, linear float64) float64 {
@@ -93,21 +113,13 @@ func (j *Job) fillLocal(l *Local, key string) {
 	}
 }
 
-// LossOf is the loss of a linear model for a task.
-func LossOf(task Task) string {
-	if task == Regression {
-		return Squared
-	}
-	return Logistic
-}
-
 // Settled returns a copy of the job with the defaults filled in that depend on its data.
 func (j *Job) Settled(label string, task Task, members int) *Job {
 	settled := *j
 	settled.Data.Label, settled.Data.Task = cmp.Or(j.Data.Label, label), cmp.Or(j.Data.Task, task)
-	settled.Strategy.SitesPerRound = cmp.Or(j.Strategy.SitesPerRound, members)
-	if j.Model.Type == Linear {
-		settled.Model.Loss = cmp.Or(j.Model.Loss, LossOf(task))
+	settled.Model = j.Model.Settled(task)
+	if j.Strategy.Averages() {
+		settled.Strategy.SitesPerRound = cmp.Or(j.Strategy.SitesPerRound, members)
 	}
 	if settled.Members.Overrides = maps.Clone(j.Members.Overrides); task != Regression {
 		for site, override := range j.Members.Overrides {

@@ -13,7 +13,7 @@ import (
 
 // YAML writes the job with every default filled in. Loading the result gives the same job.
 func (j *Job) YAML() ([]byte, error) {
-	root := encode(reflect.ValueOf(j))
+	root := j.encode()
 	root.Style = 0
 	for pair := range slices.Chunk(root.Content, 2) {
 		pair[1].Style &^= yaml.FlowStyle
@@ -21,9 +21,23 @@ func (j *Job) YAML() ([]byte, error) {
 	return yaml.Dump(root, yaml.WithIndent(2), yaml.WithLineWidth(120), yaml.WithCompactSeqIndent(false))
 }
 
+func (j *Job) encode() *yaml.Node {
+	root := encode(reflect.ValueOf(j))
+	if !j.Strategy.Averages() {
+		for _, key := range averagingOnly {
+			section, name, _ := strings.Cut(key, ".")
+			remove(child(root, section), name)
+		}
+		if len(child(root, "local").Content) == 0 {
+			remove(root, "local")
+		}
+	}
+	return root
+}
+
 // Differences lists the keys whose values differ between two jobs.
 func Differences(a, b *Job) []string {
-	return differences(encode(reflect.ValueOf(a)), encode(reflect.ValueOf(b)), "")
+	return differences(a.encode(), b.encode(), "")
 }
 
 func differences(a, b *yaml.Node, key string) (keys []string) {

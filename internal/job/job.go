@@ -61,8 +61,11 @@ func (j *Job) Locals() iter.Seq2[string, *Local] {
 
 // The types of strategy.
 const (
-	FedAvg  = "fedavg"
-	FedProx = "fedprox"
+	FedAvg    = "fedavg"
+	FedProx   = "fedprox"
+	Histogram = "histogram"
+	Ring      = "ring"
+	Newton    = "newton"
 )
 
 // The ways to aggregate updates.
@@ -77,14 +80,18 @@ const ByRows = "rows"
 
 // Strategy is the coordinator's half of the algorithm.
 type Strategy struct {
-	Type          string  `json:"type" default:"fedavg" oneof:"fedavg fedprox" flags:"short"`
-	SitesPerRound int     `json:"sites_per_round" range:"[1,)"` // 0: all
+	Type          string  `json:"type" oneof:"fedavg fedprox histogram ring newton" flags:"short"`
+	SitesPerRound int     `json:"sites_per_round" when:"fedavg fedprox" range:"[1,)"` // 0: all
 	Mu            float64 `json:"mu" when:"fedprox" default:"0.01" range:"[0,)"`
-	Aggregate     string  `json:"aggregate" default:"mean" oneof:"mean median trimmed_mean"`
-	Weighting     string  `json:"weighting" oneof:"rows uniform"`
-	Trim          float64 `json:"trim" range:"(0,0.5)"`
-	Server        Server  `json:"server"`
+	Aggregate     string  `json:"aggregate" when:"fedavg fedprox" default:"mean" oneof:"mean median trimmed_mean"`
+	Weighting     string  `json:"weighting" when:"fedavg fedprox" oneof:"rows uniform"`
+	Trim          float64 `json:"trim" when:"fedavg fedprox" range:"(0,0.5)"`
+	Server        Server  `json:"server" when:"fedavg fedprox"`
+	TreesPerVisit int     `json:"trees_per_visit" when:"ring" default:"1" range:"[1,1e5]"`
 }
+
+// Averages reports whether sites train locally, and their weights are averaged.
+func (s *Strategy) Averages() bool { return s.Type == FedAvg || s.Type == FedProx }
 
 // Server is the optimizer that applies a round's aggregate.
 type Server struct {
@@ -108,7 +115,7 @@ const TrainLoss = "train_loss"
 
 // Stop holds the stop rules. Apart from Rounds, zero means no rule.
 type Stop struct {
-	Rounds   int                `json:"rounds" default:"50" range:"[0,)"`
+	Rounds   int                `json:"rounds" default:"0" range:"[0,)"`
 	Updates  int                `json:"updates" range:"[1,)"`
 	Target   map[string]float64 `json:"target"`
 	Patience int                `json:"patience" range:"[1,)"`

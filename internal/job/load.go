@@ -72,6 +72,8 @@ func Parse(path string, content []byte, options Options) (*Job, error) {
 		return nil, fault.Input("%s: %w", path, err)
 	}
 
+	chooseStrategy(root)
+
 	j, d := &Job{}, newDecoder(origin{file: path, sets: options.Set})
 	d.value(reflect.ValueOf(j).Elem(), root, "")
 	j.origin = d.origin

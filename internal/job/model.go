@@ -1,11 +1,26 @@
 package job
 
-import "reflect"
+import (
+	"cmp"
+	"reflect"
+)
 
 // The types of model.
 const (
 	Network = "network"
 	Linear  = "linear"
+	Boost   = "boost"
+	Forest  = "forest"
+)
+
+// ForestBatch is how many of a forest's trees grow together, in one round.
+const ForestBatch = 10
+
+// The criteria of a forest.
+const (
+	Gini     = "gini"
+	Entropy  = "entropy"
+	Variance = "variance"
 )
 
 // The losses of a linear model.
@@ -16,12 +31,47 @@ const (
 
 // Model describes what is trained.
 type Model struct {
-	Type   string  `json:"type" oneof:"network linear" flags:"required short"`
+	Type   string  `json:"type" oneof:"network linear boost forest" flags:"required short"`
 	Layers []Layer `json:"layers" when:"network"`
 	Loss   string  `json:"loss" when:"linear" oneof:"logistic squared"` // empty: to fit the task
 	L1     float64 `json:"l1" when:"linear" default:"0" range:"[0,)"`
-	L2     float64 `json:"l2" when:"linear" default:"0.0001" range:"[0,)"`
-	From   string  `json:"from"`
+	L2     float64 `json:"l2" when:"linear" default:"0" range:"[0,)"`
+
+	Trees int `json:"trees" when:"boost forest" default:"100" range:"[1,1e5]"`
+	Depth int `json:"depth" when:"boost forest" range:"[1,64]"`
+	Bins  int `json:"bins" when:"boost forest" default:"256" range:"[2,256]"`
+
+	LearningRate   float64 `json:"learning_rate" when:"boost" default:"0.1" range:"(0,1]"`
+	Lambda         float64 `json:"lambda" when:"boost" default:"1" range:"[0,)"`
+	Gamma          float64 `json:"gamma" when:"boost" default:"0" range:"[0,)"`
+	MinChildWeight float64 `json:"min_child_weight" when:"boost" default:"1" range:"[0,)"`
+	RowSample      float64 `json:"row_sample" when:"boost" default:"1" range:"(0,1]"`
+	ColumnSample   float64 `json:"column_sample" when:"boost" default:"1" range:"(0,1]"`
+
+	FeaturesPerSplit string `json:"features_per_split" when:"forest"` // sqrt, log2, all or a number; empty: to fit the task
+	Bootstrap        bool   `json:"bootstrap" when:"forest" default:"true"`
+	Criterion        string `json:"criterion" when:"forest" oneof:"gini entropy variance"` // empty: to fit the task
+	MinLeafRows      int    `json:"min_leaf_rows" when:"forest" default:"1" range:"[1,1e9]"`
+
+	From string `json:"from"`
+}
+
+// HasTrees reports whether a type of model is made of trees.
+func HasTrees(modelType string) bool { return modelType == Boost || modelType == Forest }
+
+// Settled returns the model with the defaults filled in that depend on the task.
+func (m Model) Settled(task Task) Model {
+	loss, criterion, features := Logistic, Gini, "sqrt"
+	if task == Regression {
+		loss, criterion, features = Squared, Variance, "all"
+	}
+	switch m.Type {
+	case Linear:
+		m.Loss = cmp.Or(m.Loss, loss)
+	case Forest:
+		m.Criterion, m.FeaturesPerSplit = cmp.Or(m.Criterion, criterion), cmp.Or(m.FeaturesPerSplit, features)
+	}
+	return m
 }
 
 // Layer is one hidden layer. Exactly one field is set.

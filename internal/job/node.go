@@ -47,6 +47,15 @@ func put(mapping, name, value *yaml.Node) {
 	mapping.Content = append(mapping.Content, name, value)
 }
 
+// remove deletes a mapping's key.
+func remove(mapping *yaml.Node, name string) {
+	for i := 0; i < len(mapping.Content); i += 2 {
+		if mapping.Content[i].Value == name {
+			mapping.Content = slices.Delete(mapping.Content, i, i+2)
+		}
+	}
+}
+
 // longForm turns a bare scalar into a mapping of one key. Other nodes pass through.
 func longForm(node *yaml.Node, key string) *yaml.Node {
 	if isNull(node) || node.Kind != yaml.ScalarNode {

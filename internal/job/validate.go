@@ -13,6 +13,7 @@ import (
 func (j *Job) validate(d *decoder) {
 	j.validateData(d)
 	j.validateStrategy(d)
+	j.validateFit(d)
 	for key, local := range j.Locals() {
 		validateLocal(d, local, key)
 	}
@@ -71,7 +72,7 @@ func (d *decoder) failedWithin(key string) bool {
 
 func (j *Job) validateStrategy(d *decoder) {
 	s := &j.Strategy
-	if d.failed("strategy.aggregate") {
+	if d.failed("strategy.aggregate") || !s.Averages() {
 		return
 	}
 	if s.Aggregate != Mean && s.Weighting != "" {

@@ -84,6 +84,14 @@ func (s *Spec) Report(stats *Stats) *Report {
 	return r
 }
 
+// Value returns a metric, if the report, which may be nil, has it.
+func (r *Report) Value(name string) (value float64, ok bool) {
+	if r != nil {
+		value, ok = r.Values[name]
+	}
+	return value, ok
+}
+
 func (r *Report) set(name string, value float64) {
 	if !math.IsNaN(value) && !math.IsInf(value, 0) {
 		r.Values[name] = value

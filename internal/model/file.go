@@ -8,12 +8,13 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 
 	"github.com/consort-fl/consort/internal/fault"
 	"github.com/consort-fl/consort/internal/job"
-	"github.com/consort-fl/consort/internal/kernel"
 	"github.com/consort-fl/consort/internal/model/network"
+	"github.com/consort-fl/consort/internal/model/tree"
 	"github.com/consort-fl/consort/internal/tensor"
 )
 
@@ -31,18 +32,30 @@ const (
 
 // File returns the model as safetensors.
 func (m *Model) File() (tensor.File, error) {
-	if !kernel.Finite(m.Weights) {
+	tensors := m.tensors()
+	if !allFinite(tensors) {
 		return tensor.File{}, errors.New("the model's weights are not finite")
 	}
 	design, err := json.Marshal(m.Design)
 	metadata := map[string]string{formatKey: strconv.Itoa(formatVersion), designKey: string(design)}
-	return tensor.File{Metadata: metadata, Tensors: m.network.Export(m.Weights)}, err
+	return tensor.File{Metadata: metadata, Tensors: tensors}, err
+}
+
+func (m *Model) tensors() []tensor.Tensor {
+	if m.trees != nil {
+		return append(tree.Merge(m.Groves).Tensors(), tensor.Of(baseTensor, m.Base))
+	}
+	return m.network.Export(m.Weights)
+}
+
+func allFinite(tensors []tensor.Tensor) bool {
+	return !slices.ContainsFunc(tensors, func(t tensor.Tensor) bool { return !t.Finite() })
 }
 
 // SHA256 identifies the learned parameters, whatever their names.
 func (m *Model) SHA256() string {
 	hash := sha256.New()
-	for _, t := range m.network.Export(m.Weights) {
+	for _, t := range m.tensors() {
 		hash.Write(t.Data)
 	}
 	return hex.EncodeToString(hash.Sum(nil))
@@ -95,24 +108,29 @@ func Parse(content []byte) (*Model, error) {
 	if err := m.checkDesign(); err != nil {
 		return nil, fmt.Errorf("its description is damaged: %s", err.Error())
 	}
-	if m.Weights, err = m.network.Import(file); err != nil {
+	if m.trees != nil {
+		err = m.importTrees(file)
+	} else {
+		m.Weights, err = m.network.Import(file)
+	}
+	if err != nil {
 		return nil, err
 	}
-	if !kernel.Finite(m.Weights) {
+	if !allFinite(file.Tensors) {
 		return nil, errors.New("some of its weights are not finite")
 	}
 	return m, nil
 }
 
 func (d *Design) checkDesign() error {
-	if d.Schema == nil || d.Type != job.Network && d.Type != job.Linear {
+	if d.Schema == nil || d.Type != job.Network && d.Type != job.Linear && !job.HasTrees(d.Type) {
 		return fmt.Errorf("it has no schema, or the unknown type %s", fault.Quote(d.Type))
 	}
 	if len(d.Layers) > network.MaxLayers { // first, since checking a layer takes far more memory than its text
 		return fmt.Errorf("its %d layers are past the limit of %d", len(d.Layers), network.MaxLayers)
 	}
-	if d.Type == job.Linear && len(d.Layers) > 0 {
-		return errors.New("a linear model cannot have layers")
+	if d.Type != job.Network && len(d.Layers) > 0 {
+		return fmt.Errorf("a %s model cannot have layers", d.Type)
 	}
 	if d.Schema.Task() == job.Binary && (d.Threshold <= 0 || d.Threshold >= 1) {
 		return fmt.Errorf("its threshold of %g is not between 0 and 1", d.Threshold)

@@ -4,13 +4,13 @@ package model
 import (
 	"errors"
 	"fmt"
-	"math"
 	"slices"
 
 	"github.com/consort-fl/consort/internal/data"
 	"github.com/consort-fl/consort/internal/job"
 	"github.com/consort-fl/consort/internal/metric"
 	"github.com/consort-fl/consort/internal/model/network"
+	"github.com/consort-fl/consort/internal/model/tree"
 )
 
 // Design is everything about a model that training leaves alone.
@@ -20,18 +20,24 @@ type Design struct {
 	Schema    *data.Schema `json:"schema"`
 	Threshold float64      `json:"threshold,omitempty"` // binary: the risk from which the event is predicted
 
-	network *network.Network
+	network *network.Network // unless it is trees
+	trees   *tree.Shape
 }
 
 // Parameters are what training changes.
 type Parameters struct {
-	Weights []float32 `json:"weights"` // in the layout of the design's network
+	Weights []float32 // in the layout of the design's network
+
+	Base   []float64 // of trees: each output before any tree
+	Groves []*tree.Grove
 }
 
 // Model is a design with learned parameters. It is safe for concurrent use.
 type Model struct {
 	*Design
 	Parameters
+	// Cache, if set, spares trees the work that earlier models have done. It belongs to one set of rows, and one caller at a time.
+	Cache *Cache
 }
 
 // NewDesign fits a job's model to the agreed schema.
@@ -48,6 +54,14 @@ func NewDesign(j *job.Job, schema *data.Schema) (*Design, error) {
 }
 
 func (d *Design) build() (err error) {
+	if job.HasTrees(d.Type) {
+		var slots []int
+		for _, column := range d.Schema.RawColumns() {
+			slots = append(slots, column.Slots())
+		}
+		d.trees = tree.NewShape(d.Type, d.Schema.Task(), len(d.Schema.Classes), slots)
+		return nil
+	}
 	d.network, err = network.New(d.Schema.InputShape(), d.Layers, d.Schema.Outputs())
 	return err
 }
@@ -55,11 +69,14 @@ func (d *Design) build() (err error) {
 // Network is the engine that runs the design. A linear model is one with no hidden layer.
 func (d *Design) Network() *network.Network { return d.network }
 
-// Clone returns a copy that shares no memory.
-func (p Parameters) Clone() Parameters { return Parameters{Weights: slices.Clone(p.Weights)} }
+// Trees is the shape of the design's trees, or nil if it has none.
+func (d *Design) Trees() *tree.Shape { return d.trees }
 
 // Check reports whether parameters that came from elsewhere fit the design.
 func (m *Model) Check() error {
+	if m.trees != nil {
+		return m.checkTrees()
+	}
 	if want := m.network.Layout.Size; len(m.Weights) != want {
 		return fmt.Errorf("%d weights do not fit a model of %d", len(m.Weights), want)
 	}
@@ -82,8 +99,8 @@ func (d *Design) batchRows() int {
 	return min(max(12, batchValues/widest), network.MaxElements/widest)
 }
 
-// predict writes the outputs of some rows.
-func (m *Model) predict(e *data.Encoded, rows []int32, outputs []float64) {
+// runNetwork writes the outputs of some rows.
+func (m *Model) runNetwork(e *data.Encoded, rows []int32, outputs []float64) {
 	w := m.network.Borrow()
 	defer w.Release()
 	width, scoresPerRow := m.Width(), m.Schema.Outputs()
@@ -108,18 +125,14 @@ func (d *Design) link(out []float64) {
 	case job.Binary:
 		out[0], out[1] = 0, out[0]
 	}
-	largest, total := slices.Max(out), 0.0
-	for k, score := range out {
-		out[k] = math.Exp(score - largest)
-		total += out[k]
-	}
-	for k := range out {
-		out[k] /= total
-	}
+	tree.Softmax(out, out)
 }
 
 // Describe names the model in a few words.
 func (d *Design) Describe() string {
+	if d.trees != nil {
+		return map[string]string{job.Boost: "boosted trees", job.Forest: "random forest"}[d.Type]
+	}
 	name := "network"
 	if d.Type == job.Linear {
 		name = "linear model"

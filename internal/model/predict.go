@@ -5,11 +5,11 @@ import (
 	"errors"
 	"math"
 	"slices"
-	"sync"
 
 	"github.com/consort-fl/consort/internal/data"
 	"github.com/consort-fl/consort/internal/kernel"
 	"github.com/consort-fl/consort/internal/metric"
+	"github.com/consort-fl/consort/internal/parallel"
 )
 
 // ErrOverflow means that a model's weights are so large that its outputs are not numbers.
@@ -21,15 +21,17 @@ func (m *Model) Predict(ctx context.Context, e *data.Encoded, rows []int32, thre
 	const stretch, leastShare = 2048, 32
 	width, threads := m.Width(), max(1, threads)
 	buffer := make([]float64, min(stretch, len(rows))*width)
-	for rows := range slices.Chunk(rows, stretch) {
-		outputs, share := buffer[:len(rows)*width], max(leastShare, (len(rows)+threads-1)/threads)
-		var workers sync.WaitGroup
-		for start := 0; start < len(rows); start += share {
-			workers.Go(func() {
-				kernel.WithoutDenormals(func() { m.predict(e, rows[start:min(start+share, len(rows))], outputs[start*width:]) })
-			})
-		}
-		workers.Wait()
+	sums, done := m.Cache.open(m, len(rows))
+	for first := 0; first < len(rows); first += stretch {
+		rows := rows[first:min(first+stretch, len(rows))]
+		outputs := buffer[:len(rows)*width]
+		parallel.Chunks(threads, len(rows), max(leastShare, (len(rows)+threads-1)/threads), func(from, to int) {
+			if m.trees != nil {
+				m.runTrees(e, rows[from:to], outputs[from*width:], sums(first+from, first+to), done)
+			} else {
+				kernel.WithoutDenormals(func() { m.runNetwork(e, rows[from:to], outputs[from*width:]) })
+			}
+		})
 		if slices.ContainsFunc(outputs, func(v float64) bool { return math.IsNaN(v) || math.IsInf(v, 0) }) {
 			return ErrOverflow
 		}
@@ -37,6 +39,7 @@ func (m *Model) Predict(ctx context.Context, e *data.Encoded, rows []int32, thre
 			return err
 		}
 	}
+	m.Cache.close(m)
 	return nil
 }
 

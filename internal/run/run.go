@@ -19,6 +19,10 @@ const (
 	JobFile     = "job.yaml"
 	MetricsFile = "metrics.jsonl"
 	SummaryFile = "summary.json"
+
+	CoefficientsFile = "coefficients.csv"
+	ImportanceFile   = "importance.csv"
+	ComparisonFile   = "comparison.csv"
 )
 
 // Format is the version of a run folder's files.
@@ -52,6 +56,7 @@ type Scores struct {
 const (
 	ByRounds   = "rounds"
 	ByUpdates  = "updates"
+	Converged  = "converged"
 	ByTarget   = "target"
 	ByPatience = "patience"
 	ByTime     = "time"
@@ -87,12 +92,14 @@ type Site struct {
 type Start struct {
 	Design *model.Design
 	Sites  map[string]*Site
+	Rounds int // at most
 }
 
 // Result is a finished run.
 type Result struct {
-	Summary *Summary
-	Model   *model.Model
+	Summary      *Summary
+	Model        *model.Model
+	Coefficients []Coefficient // of an exact regression; Read leaves them out
 }
 
 // Write stores a result. The summary goes last, so a folder that has one is complete.
@@ -106,6 +113,9 @@ func (r *Result) Write(dir string) error {
 		return err
 	})
 	if err != nil {
+		return err
+	}
+	if err := r.writeTables(dir); err != nil {
 		return err
 	}
 	return Replace(filepath.Join(dir, SummaryFile), func(w io.Writer) error {

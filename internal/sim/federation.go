@@ -22,7 +22,8 @@ type Federation struct {
 
 	warnings []string
 	from     *model.Model
-	dealt    map[string]data.Rows // with one source, dealt out
+	classes  []string
+	held     map[string]data.Splits // unless the sites read their own files
 }
 
 // NewFederation finds a job's sites. It reads a source that must be dealt out; sites with files of their own read them when first asked.
@@ -46,7 +47,7 @@ func NewFederation(original *job.Job) (*Federation, error) {
 		if err := f.deal(); err != nil {
 			return nil, err
 		}
-		sites = slices.Sorted(maps.Keys(f.dealt))
+		sites = slices.Sorted(maps.Keys(f.held))
 	}
 	if len(sites) == 0 {
 		return nil, j.Errorf("simulate", "names no data; add simulate: {train: FILE} to deal one file out, "+
@@ -63,8 +64,13 @@ func (f *Federation) deal() error {
 	options := f.options(schema)
 	options.SiteColumn = f.Job.Simulate.Partition.Column
 	table, err := data.Read(*f.Job.Simulate.Train, options)
-	if err == nil {
-		f.dealt, err = data.Partition(table, f.Job)
+	if err != nil {
+		return err
+	}
+	dealt, err := data.Partition(table, f.Job)
+	f.held = make(map[string]data.Splits, len(dealt))
+	for site, rows := range dealt {
+		f.held[site] = data.Splits{data.Train: rows}
 	}
 	return err
 }
@@ -111,8 +117,8 @@ func (f *Federation) options(schema *data.Schema) data.Options {
 
 // Open reads one site's data.
 func (f *Federation) Open(site string, schema *data.Schema) (data.Splits, error) {
-	if f.dealt != nil {
-		return data.Splits{data.Train: f.dealt[site]}, nil
+	if f.held != nil {
+		return f.held[site], nil
 	}
 	options, splits := f.options(schema), data.Splits{}
 	if slices.Contains(f.Job.Members.External, site) {
@@ -132,7 +138,7 @@ func (f *Federation) Open(site string, schema *data.Schema) (data.Splits, error)
 
 // Strategy returns the job at its start.
 func (f *Federation) Strategy(threads int) *strategy.Job {
-	return strategy.New(f.Job, strategy.Options{From: f.from, Central: f.readCentral, Threads: threads, Warnings: f.warnings})
+	return strategy.New(f.Job, strategy.Options{From: f.from, Central: f.readCentral, Threads: threads, Classes: f.classes, Warnings: f.warnings})
 }
 
 func (f *Federation) readCentral(split data.Split, schema *data.Schema) (*data.Table, error) {

@@ -179,7 +179,7 @@ func (f *folder) begin(j *job.Job) error {
 	if err := f.store.clear(); err != nil {
 		return err
 	}
-	for _, name := range []string{run.SummaryFile, model.FileName} {
+	for _, name := range []string{run.SummaryFile, model.FileName, run.CoefficientsFile, run.ImportanceFile, run.ComparisonFile} {
 		if err := os.Remove(filepath.Join(f.dir, name)); err != nil && !errors.Is(err, os.ErrNotExist) {
 			return err
 		}
@@ -194,7 +194,7 @@ func (f *folder) begin(j *job.Job) error {
 }
 
 func (f *folder) finish(result *run.Result) error {
-	if err := f.store.close(); err != nil {
+	if err := f.store.finish(); err != nil {
 		return err
 	}
 	result.Summary.Files = f.inputs.Files

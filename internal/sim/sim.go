@@ -33,7 +33,11 @@ type Resumed struct {
 var ErrInterrupted = errors.New("the run was interrupted")
 
 // Run simulates a job and writes its run folder.
-func Run(ctx context.Context, j *job.Job, o Options) (result *run.Result, err error) {
+func Run(ctx context.Context, j *job.Job, o Options) (*run.Result, error) {
+	return runIn(ctx, j, o, func() (*Federation, error) { return NewFederation(j) })
+}
+
+func runIn(ctx context.Context, j *job.Job, o Options, federate func() (*Federation, error)) (result *run.Result, err error) {
 	if o.Resume && o.Overwrite {
 		return nil, fault.Input("--resume keeps a run and --overwrite replaces it; give one of them")
 	}
@@ -52,7 +56,7 @@ func Run(ctx context.Context, j *job.Job, o Options) (result *run.Result, err er
 			result, err = nil, closeErr
 		}
 	}()
-	f, err := NewFederation(j)
+	f, err := federate()
 	if err != nil {
 		return nil, err
 	}

@@ -247,10 +247,7 @@ func (s *store) write(c *fed.Checkpoint, records []byte) error {
 			return err
 		}
 	}
-	if _, err := s.metrics.Write(records); err != nil {
-		return err
-	}
-	if err := s.metrics.Sync(); err != nil {
+	if err := s.addRecords(records); err != nil {
 		return err
 	}
 	if err := run.ReplaceWith(s.path(checkpointFile), c.Head); err != nil {
@@ -268,6 +265,27 @@ func (s *store) write(c *fed.Checkpoint, records []byte) error {
 		_ = os.Remove(s.statePath(version))
 	}
 	return nil
+}
+
+// finish is close for a run whose result is about to be written. That needs its
+// records, but not its last checkpoint: after a crash it can run on from the one before.
+func (s *store) finish() error {
+	s.mutex.Lock()
+	records := s.records
+	s.pending, s.records = nil, nil
+	s.mutex.Unlock()
+	s.hurry()
+	if s.writer.Wait(); s.err == nil {
+		s.err = s.addRecords(records)
+	}
+	return s.close()
+}
+
+func (s *store) addRecords(records []byte) error {
+	if _, err := s.metrics.Write(records); err != nil {
+		return err
+	}
+	return s.metrics.Sync()
 }
 
 // close waits for the writer. It may be called again.

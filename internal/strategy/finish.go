@@ -9,7 +9,6 @@ import (
 	"github.com/consort-fl/consort/internal/data"
 	"github.com/consort-fl/consort/internal/fault"
 	"github.com/consort-fl/consort/internal/fed"
-	"github.com/consort-fl/consort/internal/model"
 	"github.com/consort-fl/consort/internal/run"
 	"github.com/consort-fl/consort/internal/strategy/plan"
 )
@@ -22,9 +21,18 @@ func (s *Job) finish(ctx context.Context, r *fed.Round, reason string, last *sco
 	} else if len(s.job.Stop.Target) > 0 && r.Number > 0 {
 		s.warn(r, fmt.Sprintf("stop.target was not reached before stop.%s ended the run", reason))
 	}
-	kept := &model.Model{Design: s.plan.Design, Parameters: s.kept()}
+	kept, err := s.plan.Model(r, s.kept())
+	if err != nil {
+		return err
+	}
+	if e, ok := s.state.Learner.(estimator); ok {
+		_, warnings := e.Estimates()
+		for _, warning := range warnings {
+			s.warn(r, warning)
+		}
+	}
 	if last == nil || last.sites == nil || stopping.Best.Round != 0 && stopping.Best.Round != r.Number {
-		if last, err = s.score(ctx, r, kept.Parameters, true); err != nil {
+		if last, err = s.score(ctx, r, s.kept(), true); err != nil {
 			return err
 		}
 	}
@@ -49,11 +57,11 @@ func (s *Job) finish(ctx context.Context, r *fed.Round, reason string, last *sco
 }
 
 // kept is the job's result: the best model under patience, or else the last.
-func (s *Job) kept() model.Parameters {
+func (s *Job) kept() plan.Snapshot {
 	if best := &s.state.Stopping.Best; best.Round != 0 {
 		return best.Parameters
 	}
-	return s.state.Learner.Parameters()
+	return s.state.Learner.Snapshot()
 }
 
 // Result returns a finished job's summary and model.
@@ -67,7 +75,12 @@ func (s *Job) Result(v fed.Values) (*run.Result, error) {
 	for name, scores := range s.state.SiteScores {
 		summary.Sites[name].Scores = scores
 	}
-	return &run.Result{Summary: &summary, Model: &model.Model{Design: p.Design, Parameters: s.kept()}}, nil
+	result := &run.Result{Summary: &summary}
+	if e, ok := s.state.Learner.(estimator); ok {
+		result.Coefficients, _ = e.Estimates()
+	}
+	result.Model, err = p.Model(v, s.kept())
+	return result, err
 }
 
 // Schema is what the sites have agreed. It is valid after a Step.

@@ -43,6 +43,7 @@ func scoreRows(ctx context.Context, j *job.Job, m *model.Model, rows map[data.Sp
 	out := &splitStats{Validation: *spec.NewStats(), Test: *spec.NewStats()}
 	for i, stats := range []*metric.Stats{&out.Validation, &out.Test} {
 		for _, part := range rows[scoredSplits[i]] {
+			m.Cache = part.Cache
 			err := m.Score(ctx, part.Encoded, part.Index, threads, spec, stats)
 			if errors.Is(err, model.ErrOverflow) {
 				return nil, fmt.Errorf("training diverged: %w; %s", err, local.Hint(j, &j.Local))
@@ -56,20 +57,20 @@ func scoreRows(ctx context.Context, j *job.Job, m *model.Model, rows map[data.Sp
 }
 
 // scoreOp measures a model on a site's validation and test rows.
-var scoreOp = &fed.Op[model.Parameters, splitStats]{
+var scoreOp = &fed.Op[plan.Snapshot, splitStats]{
 	Name: "score",
-	Run: func(ctx context.Context, call *fed.Call, in *model.Parameters) (*splitStats, error) {
+	Run: func(ctx context.Context, call *fed.Call, in *plan.Snapshot) (*splitStats, error) {
 		site, err := plan.At(call)
 		if err != nil {
 			return nil, err
 		}
-		m := &model.Model{Design: site.Design, Parameters: *in}
-		if err := m.Check(); err != nil {
+		m, err := site.Model(call, in)
+		if err != nil {
 			return nil, err
 		}
-		return scoreRows(ctx, call.Job, m, site.Rows, call.Threads)
+		return scoreRows(ctx, call.Job, m, site.WithCaches(call), call.Threads)
 	},
-	Check: func(_ *model.Parameters, out *splitStats) error {
+	Check: func(_ *plan.Snapshot, out *splitStats) error {
 		return errors.Join(out.Validation.Check(), out.Test.Check())
 	},
 }
@@ -82,8 +83,11 @@ type scores struct {
 	sites          map[string]run.Scores // only if asked for; external sites too
 }
 
-func (s *Job) score(ctx context.Context, r *fed.Round, parameters model.Parameters, bySite bool) (*scores, error) {
-	m := &model.Model{Design: s.plan.Design, Parameters: parameters}
+func (s *Job) score(ctx context.Context, r *fed.Round, parameters plan.Snapshot, bySite bool) (*scores, error) {
+	m, err := s.plan.Model(r, parameters)
+	if err != nil {
+		return nil, err
+	}
 	total, err := scoreRows(ctx, s.job, m, s.central, s.options.Threads)
 	if err != nil {
 		return nil, fmt.Errorf("round %d: %w", r.Number, err)
@@ -140,7 +144,7 @@ func (s *Job) adopt(p *plan.Plan) error {
 		if err != nil {
 			return err
 		}
-		s.central[split] = []plan.Rows{{Encoded: encoded, Index: table.All().Index}}
+		s.central[split] = []plan.Rows{{Encoded: encoded, Index: table.All().Index, Cache: &model.Cache{}}}
 	}
 	return nil
 }

@@ -4,8 +4,8 @@ import (
 	"github.com/consort-fl/consort/internal/fed"
 	"github.com/consort-fl/consort/internal/job"
 	"github.com/consort-fl/consort/internal/metric"
-	"github.com/consort-fl/consort/internal/model"
 	"github.com/consort-fl/consort/internal/run"
+	"github.com/consort-fl/consort/internal/strategy/plan"
 )
 
 // stopping is the state of the stop rules. They never see test scores.
@@ -16,9 +16,9 @@ type stopping struct {
 
 // best is the model with the lowest validation loss so far. It is kept only under patience.
 type best struct {
-	Round      int              `json:"round"` // 0 for none
-	Loss       float64          `json:"loss"`
-	Parameters model.Parameters `json:"parameters"`
+	Round      int           `json:"round"` // 0 for none
+	Loss       float64       `json:"loss"`
+	Parameters plan.Snapshot `json:"parameters"`
 }
 
 // smoothing is the weight of the newest round in the smoothed training loss.
@@ -32,10 +32,13 @@ func (s *stopping) observeTraining(round int, loss float64) {
 }
 
 // exhausted returns the rule that ends the job without a look at any score, or "".
-func (s *stopping) exhausted(rules *job.Stop, r *fed.Round, updates int64) string {
+// done is the strategy's own reason, if it has one.
+func (s *stopping) exhausted(rules *job.Stop, r *fed.Round, updates int64, done string) string {
 	switch {
 	case s.meetsTarget(rules, nil):
 		return run.ByTarget
+	case done != "":
+		return done
 	case r.Number >= rules.Rounds:
 		return run.ByRounds
 	case rules.Updates > 0 && updates >= int64(rules.Updates):
@@ -47,7 +50,7 @@ func (s *stopping) exhausted(rules *job.Stop, r *fed.Round, updates int64) strin
 }
 
 // observeScores returns the rule that a round's validation scores meet, or "".
-func (s *stopping) observeScores(rules *job.Stop, round int, scores *scores, parameters model.Parameters) string {
+func (s *stopping) observeScores(rules *job.Stop, round int, scores *scores, parameters plan.Snapshot) string {
 	if s.meetsTarget(rules, scores.Validation) {
 		return run.ByTarget
 	}

@@ -14,7 +14,10 @@ import (
 	"github.com/consort-fl/consort/internal/model"
 	"github.com/consort-fl/consort/internal/run"
 	"github.com/consort-fl/consort/internal/strategy/average"
+	"github.com/consort-fl/consort/internal/strategy/histogram"
+	"github.com/consort-fl/consort/internal/strategy/newton"
 	"github.com/consort-fl/consort/internal/strategy/plan"
+	"github.com/consort-fl/consort/internal/strategy/ring"
 )
 
 // learner is what differs between strategies. It is a pointer to its own state.
@@ -22,16 +25,24 @@ type learner interface {
 	// Start runs once the plan is agreed. from is nil unless the job starts warm.
 	Start(ctx context.Context, r *fed.Round, a *plan.Agreed, from *model.Parameters) error
 	Step(ctx context.Context, r *fed.Round, p *plan.Plan) (plan.Progress, error)
-	Parameters() model.Parameters
+	Snapshot() plan.Snapshot
+}
+
+// estimator is a learner that has more to report than its model.
+type estimator interface {
+	Estimates() (coefficients []run.Coefficient, warnings []string)
 }
 
 var learners = map[string]func() learner{
-	job.FedAvg:  func() learner { return &average.Strategy{} },
-	job.FedProx: func() learner { return &average.Strategy{} },
+	job.FedAvg:    func() learner { return &average.Strategy{} },
+	job.FedProx:   func() learner { return &average.Strategy{} },
+	job.Histogram: func() learner { return &histogram.Strategy{} },
+	job.Ring:      func() learner { return &ring.Strategy{Passenger: &histogram.Visitor{}} },
+	job.Newton:    func() learner { return &newton.Strategy{} },
 }
 
 // Ops is the sites' half of every strategy.
-var Ops = slices.Concat(plan.Ops, average.Ops, []fed.Handler{scoreOp})
+var Ops = slices.Concat(plan.Ops, average.Ops, histogram.Ops, newton.Ops, []fed.Handler{scoreOp})
 
 // Options are what a job needs from whoever runs it.
 type Options struct {
@@ -39,6 +50,7 @@ type Options struct {
 	// Central, if set, reads rows that are scored here and not at a site. It returns nil for a split that has none.
 	Central  func(split data.Split, schema *data.Schema) (*data.Table, error)
 	Threads  int      // for scoring them
+	Classes  []string // that the model must have, though no site may train on them
 	Warnings []string // to report with the job's own
 }
 
@@ -120,7 +132,7 @@ func (s *Job) start(ctx context.Context, r *fed.Round) (done bool, err error) {
 	if m := s.options.From; m != nil {
 		frozen, from = m.Schema, &m.Parameters
 	}
-	agreed, err := plan.Agree(ctx, r, s.job, frozen)
+	agreed, err := plan.Agree(ctx, r, s.job, frozen, s.options.Classes)
 	if err != nil {
 		return false, err
 	}
@@ -133,7 +145,7 @@ func (s *Job) start(ctx context.Context, r *fed.Round) (done bool, err error) {
 	if err := s.state.Learner.Start(ctx, r, agreed, from); err != nil {
 		return false, err
 	}
-	r.Tell(run.Start{Design: agreed.Design, Sites: agreed.Sites()})
+	r.Tell(run.Start{Design: agreed.Design, Sites: agreed.Sites(), Rounds: agreed.Rounds})
 	for _, warning := range slices.Concat(s.options.Warnings, agreed.Warnings) {
 		s.warn(r, warning)
 	}
@@ -152,13 +164,13 @@ func (s *Job) warn(r *fed.Round, warning string) {
 func (s *Job) endRound(ctx context.Context, r *fed.Round, progress plan.Progress) (done bool, err error) {
 	rules, stopping := &s.job.Stop, &s.state.Stopping
 	stopping.observeTraining(r.Number, progress.Loss)
-	reason := stopping.exhausted(rules, r, s.state.Updates)
+	reason := stopping.exhausted(rules, r, s.state.Updates, progress.Done)
 
 	record := run.Record{Round: r.Number}
 	record.Train.Loss = progress.Loss
 	var scores *scores
 	if reason != "" || r.Number%s.job.Evaluate.Every == 0 {
-		parameters := s.state.Learner.Parameters()
+		parameters := s.state.Learner.Snapshot()
 		if scores, err = s.score(ctx, r, parameters, reason != ""); err != nil {
 			return false, err
 		}

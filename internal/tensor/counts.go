@@ -26,6 +26,9 @@ func Tally(length int64, cells []int64) Counts {
 	return c
 }
 
+// Len is the length of the vector.
+func (c *Counts) Len() int { return int(c.Length) }
+
 // Check reports whether counts that came from elsewhere are well formed.
 func (c *Counts) Check() error {
 	if len(c.Cells) != len(c.Values) {

@@ -166,3 +166,13 @@ func fills(shape []int, width, size int) bool {
 	}
 	return size == width
 }
+
+// Read sets values to the elements of the file's tensor of that name.
+func Read[T Element](f File, name string, values *[]T) (err error) {
+	t, ok := f.Find(name)
+	if !ok {
+		return fmt.Errorf("it lacks the tensor %q", name)
+	}
+	*values, err = Values[T](t)
+	return err
+}

@@ -11,7 +11,9 @@ import (
 )
 
 // Element is a type that a tensor can hold.
-type Element interface{ float32 | float64 | int64 }
+type Element interface {
+	float32 | float64 | int32 | int64
+}
 
 // Type is an element type, spelt as in safetensors.
 type Type string
@@ -20,10 +22,11 @@ type Type string
 const (
 	Float32 Type = "F32"
 	Float64 Type = "F64"
+	Int32   Type = "I32"
 	Int64   Type = "I64"
 )
 
-var elementBytes = map[Type]int{Float32: 4, Float64: 8, Int64: 8}
+var elementBytes = map[Type]int{Float32: 4, Float64: 8, Int32: 4, Int64: 8}
 
 // Tensor is a named array. Its data is little-endian and aligned for its type.
 type Tensor struct {
@@ -45,6 +48,8 @@ func typeOf[T Element]() Type {
 		return Float32
 	case float64:
 		return Float64
+	case int32:
+		return Int32
 	}
 	return Int64
 }

@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/consort-fl/consort/internal/data"
 	"github.com/consort-fl/consort/internal/fed"
@@ -38,15 +39,15 @@ func (s *Strategy) Start(_ context.Context, r *fed.Round, a *plan.Agreed, from *
 		a.Warn("a strategy.trim of %g cuts none of %d updates, which leaves their plain mean; raise it", j.Strategy.Trim, sites)
 	}
 	if from != nil {
-		s.Weights = from.Clone().Weights
+		s.Weights = slices.Clone(from.Weights)
 	} else {
 		s.Weights = a.Design.Network().Init(r.Random("first weights"))
 	}
 	return nil
 }
 
-// Parameters returns the current model. The next Step changes it.
-func (s *Strategy) Parameters() model.Parameters { return model.Parameters{Weights: s.Weights} }
+// Snapshot returns the current model. The next Step changes it.
+func (s *Strategy) Snapshot() plan.Snapshot { return plan.Snapshot{Weights: s.Weights} }
 
 // Step has some sites train from the current weights, and moves those by the aggregate of their deltas.
 func (s *Strategy) Step(ctx context.Context, r *fed.Round, p *plan.Plan) (plan.Progress, error) {

@@ -56,7 +56,7 @@ func (e *engine) Train(ctx context.Context, weights []float32, task Task) (Resul
 	training := &network.Training{
 		Examples: rows.Encoded, Rows: rows.Index, Task: design.Schema.Task(),
 		Local: settings, Rate: settings.LearningRate(e.call.Round - 1), Random: e.call.Random("training"),
-		ClassWeights: e.site.ClassWeights(&settings.ClassWeight),
+		ClassWeights: e.site.ClassWeights(design.Schema, &settings.ClassWeight),
 		L1:           j.Model.L1, L2: j.Model.L2, Mu: task.Mu, Anchor: task.Anchor,
 	}
 	if settings.KeepOptimizerState {

@@ -16,11 +16,13 @@ import (
 type Agreed struct {
 	*Plan
 	Warnings []string
+	Rounds   int // how many the job will take at most; a strategy may lower it
 }
 
 // Agree makes the plan, and publishes it to the sites. With a frozen schema,
 // from the model that the job starts from, it only checks and counts their rows.
-func Agree(ctx context.Context, r *fed.Round, j *job.Job, frozen *data.Schema) (*Agreed, error) {
+// Otherwise classes lists any that the model must have though no site trains on them.
+func Agree(ctx context.Context, r *fed.Round, j *job.Job, frozen *data.Schema, classes []string) (*Agreed, error) {
 	roster, err := r.Roster(ctx)
 	if err != nil {
 		return nil, err
@@ -28,14 +30,14 @@ func Agree(ctx context.Context, r *fed.Round, j *job.Job, frozen *data.Schema) (
 	members := slices.DeleteFunc(slices.Clone(roster), func(site string) bool { return slices.Contains(j.Members.External, site) })
 	schema := frozen
 	if frozen == nil {
-		if schema, err = agreeColumns(ctx, r, j, members); err != nil {
+		if schema, err = agreeColumns(ctx, r, j, members, classes); err != nil {
 			return nil, err
 		}
 	}
 	if err := checkSettings(j, schema); err != nil {
 		return nil, err
 	}
-	a := &Agreed{Plan: &Plan{Job: j}}
+	a := &Agreed{Plan: &Plan{Job: j}, Rounds: j.Stop.Rounds}
 	classRows, err := a.count(ctx, r, roster, schema)
 	if err != nil {
 		return nil, err
@@ -43,10 +45,14 @@ func Agree(ctx context.Context, r *fed.Round, j *job.Job, frozen *data.Schema) (
 	if err := a.checkRows(schema, classRows); err != nil {
 		return nil, err
 	}
+	a.Pooled = &Pooled{Rows: a.Census.Rows(data.Train), ClassRows: classRows, SlotRows: make([][]int64, len(schema.RawColumns()))}
 	if frozen == nil {
-		if err := a.agreeEncoding(ctx, r, schema); err != nil {
-			return nil, err
-		}
+		err = a.agreeEncoding(ctx, r, schema)
+	} else {
+		_, err = a.measure(ctx, r, schema)
+	}
+	if err != nil {
+		return nil, err
 	}
 	if a.Design, err = model.NewDesign(j, schema); err != nil {
 		return nil, err
@@ -54,11 +60,12 @@ func Agree(ctx context.Context, r *fed.Round, j *job.Job, frozen *data.Schema) (
 	if err := keptCensus.Keep(r, a.Census); err != nil {
 		return nil, err
 	}
-	return a, agreement.Publish(r, len(roster), &agreed{Schema: schema, ClassRows: classRows})
+	return a, agreement.Publish(r, len(roster), &agreed{Schema: schema, Pooled: *a.Pooled})
 }
 
-func agreeColumns(ctx context.Context, r *fed.Round, j *job.Job, members []string) (*data.Schema, error) {
+func agreeColumns(ctx context.Context, r *fed.Round, j *job.Job, members, classes []string) (*data.Schema, error) {
 	agreement := data.NewAgreement(j)
+	agreement.Expect(classes)
 	err := describeOp.Ask(ctx, r, members, &struct{}{}, func(site string, out *description) error {
 		for i := range out.Files {
 			if err := agreement.Add(site, &out.Files[i]); err != nil {
@@ -112,11 +119,19 @@ func (a *Agreed) agreeEncoding(ctx context.Context, r *fed.Round, schema *data.S
 	}
 	var moments *data.Moments
 	for range 2 { // the means, then the spread about them
-		moments = data.NewMoments(schema)
-		if _, err := momentsOp.Sum(ctx, r, trainers, &draft{schema}, moments); err != nil {
+		var err error
+		if moments, err = a.measure(ctx, r, schema); err != nil {
 			return err
 		}
 		schema.Refine(moments)
 	}
 	return a.checkEncoding(schema, moments)
+}
+
+// measure sums the sites' moments, and keeps the rows per category.
+func (a *Agreed) measure(ctx context.Context, r *fed.Round, schema *data.Schema) (*data.Moments, error) {
+	moments := data.NewMoments(schema)
+	_, err := momentsOp.Sum(ctx, r, a.Census.Trainers(), &draft{schema}, moments)
+	copy(a.SlotRows, moments.PerSlot(schema))
+	return moments, err
 }

@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"iter"
 	"slices"
 
 	"github.com/consort-fl/consort/internal/data"
@@ -44,6 +45,17 @@ func (c *Census) Rows(split data.Split) (rows int64) {
 
 // Trainers lists the sites that have training rows.
 func (c *Census) Trainers() []string { return c.having(data.Train) }
+
+// TrainingRows yields the same sites, with their rows.
+func (c *Census) TrainingRows() iter.Seq2[string, int64] {
+	return func(yield func(string, int64) bool) {
+		for i := range c.Sites {
+			if rows := c.Sites[i].rows(data.Train); rows > 0 && !yield(c.Sites[i].Name, rows) {
+				return
+			}
+		}
+	}
+}
 
 // Scorers lists the sites whose validation or test rows count in the totals.
 func (c *Census) Scorers() []string { return c.having(data.Validation, data.Test) }

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strconv"
 
 	"github.com/consort-fl/consort/internal/data"
 	"github.com/consort-fl/consort/internal/fault"
@@ -13,8 +14,15 @@ import (
 // checkSettings refuses settings that do not apply to the task, which the data has now decided.
 func checkSettings(j *job.Job, schema *data.Schema) error {
 	task := schema.Task()
-	if loss := j.Model.Loss; loss != "" && loss != job.LossOf(task) {
-		return j.Errorf("model.loss", "%s does not fit a %s task; remove it, or set data.task", loss, task)
+	m, isRegression := j.Model.Settled(task), task == job.Regression
+	if m.Loss != "" && (m.Loss == job.Squared) != isRegression {
+		return j.Errorf("model.loss", "%s does not fit a %s task; remove it, or set data.task", m.Loss, task)
+	}
+	if m.Criterion != "" && (m.Criterion == job.Variance) != isRegression {
+		return j.Errorf("model.criterion", "%s does not fit a %s task; remove it, or set data.task", m.Criterion, task)
+	}
+	if n, err := strconv.Atoi(m.FeaturesPerSplit); err == nil && n > len(schema.RawColumns()) {
+		return j.Errorf("model.features_per_split", "is %d, but the data has %d columns; lower it", n, len(schema.RawColumns()))
 	}
 	if j.Evaluate.Threshold != 0 && task != job.Binary {
 		return j.Errorf("evaluate.threshold", "applies only to a binary task, and this one is %s; remove it", task)

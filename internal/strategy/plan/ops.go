@@ -116,7 +116,7 @@ var momentsOp = &fed.Op[draft, data.Moments]{
 		return train.Moments(train.Index), nil
 	},
 	Check: func(_ *draft, out *data.Moments) error {
-		if slices.ContainsFunc(out.Counts, func(n int64) bool { return n < 0 || n > data.MaxRows }) ||
+		if slices.ContainsFunc(slices.Concat(out.Counts, out.Categories), func(n int64) bool { return n < 0 || n > data.MaxRows }) ||
 			slices.ContainsFunc(out.Squares, func(v float64) bool { return v < 0 }) {
 			return errors.New("a count or a sum of squares is out of range")
 		}

@@ -7,6 +7,7 @@ import (
 	"github.com/consort-fl/consort/internal/fed"
 	"github.com/consort-fl/consort/internal/job"
 	"github.com/consort-fl/consort/internal/model"
+	"github.com/consort-fl/consort/internal/model/tree"
 )
 
 // Plan is a job, fitted to its sites' data.
@@ -14,18 +15,29 @@ type Plan struct {
 	Job    *job.Job
 	Design *model.Design
 	Census *Census
+	*Pooled
+
+	groves []*tree.Grove // the first of those published
 }
 
 // Progress is what one round of training reports.
 type Progress struct {
 	Loss    float64 // the mean training loss: the log loss, or the squared error in the label's units
 	Updates int
+	Done    string // the reason, if the strategy has come to its own end
 }
 
 // agreed is what every later task reads.
 type agreed struct {
-	Schema    *data.Schema `json:"schema"`
-	ClassRows []int64      `json:"class_rows"` // training rows, at all sites together
+	Schema *data.Schema `json:"schema"`
+	Pooled Pooled       `json:"pooled"`
+}
+
+// Pooled counts the training rows of all sites together.
+type Pooled struct {
+	Rows      int64     `json:"rows"`
+	ClassRows []int64   `json:"class_rows"`
+	SlotRows  [][]int64 `json:"slot_rows"` // per raw column, the rows in each slot of a category
 }
 
 var (
@@ -47,5 +59,5 @@ func Resume(v fed.Values, j *job.Job) (*Plan, error) {
 		return nil, err
 	}
 	design, err := model.NewDesign(j, a.Schema)
-	return &Plan{Job: j, Design: design, Census: census}, err
+	return &Plan{Job: j, Design: design, Census: census, Pooled: &a.Pooled}, err
 }

@@ -13,20 +13,20 @@ import (
 // Site is the plan as one site sees it.
 type Site struct {
 	Design *model.Design
-	Rows   map[data.Split][]Rows // Train has at most one part
-
-	classRows []int64
+	Splits map[data.Split][]Rows // Train has at most one part
+	*Pooled
 }
 
 // Rows is some rows of one file, ready for the model.
 type Rows struct {
 	*data.Encoded
 	Index []int32
+	Cache *model.Cache // for scoring them round after round
 }
 
 // Training returns the site's training rows, which may be none.
 func (s *Site) Training() Rows {
-	if parts := s.Rows[data.Train]; len(parts) > 0 {
+	if parts := s.Splits[data.Train]; len(parts) > 0 {
 		return parts[0]
 	}
 	return Rows{}
@@ -44,7 +44,7 @@ func At(call *fed.Call) (*Site, error) {
 		return nil, err
 	}
 	rows, err := encode(call, a.Schema, a.Schema)
-	return &Site{Design: design, Rows: rows, classRows: a.ClassRows}, err
+	return &Site{Design: design, Splits: rows, Pooled: &a.Pooled}, err
 }
 
 // encode binds a site's rows to a schema, which version must identify. An external
@@ -54,67 +54,71 @@ func encode(call *fed.Call, schema *data.Schema, version any) (map[data.Split][]
 	if err != nil {
 		return nil, err
 	}
-	rows := map[data.Split][]Rows{}
-	for _, split := range data.AllSplits {
-		file := files[split]
-		if file.Len() == 0 {
-			continue
-		}
+	bind := func(table *data.Table) (*data.Encoded, error) {
 		type key struct {
 			table   *data.Table // simulated sites may share one
 			version any
 		}
-		encoded, err := fed.Memo(call, key{file.Table, version}, func() (*data.Encoded, error) { return schema.Bind(file.Table) })
-		if err != nil {
-			return nil, err
-		}
-		parts := data.Splits{split: file}
-		if slices.Contains(call.Job.Members.External, call.Site) {
-			parts = data.Splits{data.Test: file}
-		} else if split == data.Train {
-			parts = holdOut(call, schema, encoded, files)
-		}
-		for split, part := range parts {
-			if part.Len() > 0 {
-				rows[split] = append(rows[split], Rows{encoded, part.Index})
+		return fed.Memo(call, key{table, version}, func() (*data.Encoded, error) { return schema.Bind(table) })
+	}
+	external := slices.Contains(call.Job.Members.External, call.Site)
+	if train := files[data.Train]; train.Len() > 0 && !external {
+		type key struct{ site, classes string }
+		files, err = fed.Memo(call, key{call.Site, fmt.Sprintf("%q", schema.Classes)}, func() (data.Splits, error) {
+			encoded, err := bind(train.Table)
+			if err != nil {
+				return nil, err
 			}
+			return files.WithHoldouts(encoded, call.Job.Data.Holdout, call.Site), nil
+		})
+	}
+	rows := map[data.Split][]Rows{}
+	for _, split := range data.AllSplits {
+		if file := files[split]; err == nil && file.Len() > 0 {
+			part := Rows{Index: file.Index}
+			if part.Encoded, err = bind(file.Table); external {
+				split = data.Test
+			}
+			rows[split] = append(rows[split], part)
 		}
 	}
-	return rows, nil
+	return rows, err
 }
 
-func holdOut(call *fed.Call, schema *data.Schema, encoded *data.Encoded, files data.Splits) data.Splits {
-	h := call.Job.Data.Holdout
-	if _, own := files[data.Validation]; own {
-		h.Validation = 0
+// WithCaches gives the site's rows the caches that they have had in earlier tasks.
+func (s *Site) WithCaches(call *fed.Call) map[data.Split][]Rows {
+	if s.Design.Trees() == nil {
+		return s.Splits
 	}
-	if _, own := files[data.Test]; own {
-		h.Test = 0
+	type key struct {
+		site   string
+		design *model.Design
 	}
-	if h.Validation == 0 && h.Test == 0 {
-		return data.Splits{data.Train: files[data.Train]}
-	}
-	type key struct{ site, classes string }
-	splits, _ := fed.Memo(call, key{call.Site, fmt.Sprintf("%q", schema.Classes)}, func() (data.Splits, error) {
-		return encoded.HoldOut(files[data.Train].Index, h, call.Site), nil
+	splits, _ := fed.Memo(call, key{call.Site, s.Design}, func() (map[data.Split][]Rows, error) {
+		for _, parts := range s.Splits {
+			for i := range parts {
+				parts[i].Cache = &model.Cache{}
+			}
+		}
+		return s.Splits, nil
 	})
 	return splits
 }
 
 // ClassWeights returns the weight of each class, or nil if the job sets none.
 // Balanced weights come from the rows of all sites, so they are the same everywhere.
-func (s *Site) ClassWeights(setting *job.ClassWeight) []float64 {
+func (p *Pooled) ClassWeights(schema *data.Schema, setting *job.ClassWeight) []float64 {
 	if !setting.IsSet() {
 		return nil
 	}
-	classes := s.Design.Schema.Classes
+	classes := schema.Classes
 	weights := slices.Repeat([]float64{1}, len(classes))
 	for name, weight := range setting.Of {
 		weights[classIndex(classes, name)] = weight
 	}
 	if setting.Balanced {
-		for k, rows := range s.classRows {
-			weights[k] = float64(total(s.classRows)) / float64(int64(len(classes))*max(1, rows))
+		for k, rows := range p.ClassRows {
+			weights[k] = float64(p.Rows) / float64(int64(len(classes))*max(1, rows))
 		}
 	}
 	return weights

@@ -1,0 +1,176 @@
+package tree
+
+import (
+	"errors"
+	"math"
+	"math/rand/v2"
+	"slices"
+	"sync"
+
+	"github.com/consort-fl/consort/internal/job"
+	"github.com/consort-fl/consort/internal/parallel"
+	"github.com/consort-fl/consort/internal/seed"
+)
+
+// Rows is one holder's training rows, and where each stands in the trees that are growing.
+// All of it can be rebuilt from the table and the model.
+type Rows struct {
+	spec    *Spec
+	holder  string
+	threads int
+	binned  []uint8
+	labels  []float64
+	// Margins are boosting's outputs so far, row after row.
+	Margins []float64
+
+	pairs   [][2]int64 // rounded gradient and hessian, by output and then row
+	entries []entry    // the rows of each tree in turn, grouped by node
+	spans   []span     // by node
+	scratch []scratch  // by worker
+	answer  []int64
+}
+
+// entry is one row in one tree.
+type entry struct {
+	row    int32
+	class  uint16
+	weight uint16
+}
+
+// span is a node's entries.
+type span struct {
+	entries []entry
+	pairs   [][2]int64
+}
+
+// NewRows bins a holder's rows. labels holds each one's class or value.
+func NewRows(spec *Spec, holder string, columns Columns, rows []int32, labels []float64, threads int) *Rows {
+	threads = max(1, threads)
+	return &Rows{spec: spec, holder: holder, threads: threads, binned: spec.Bins.apply(columns, rows, threads), labels: labels, scratch: make([]scratch, threads)}
+}
+
+// Restart sets the margins to the base scores.
+func (r *Rows) Restart() { r.Margins = slices.Repeat(r.spec.Base, len(r.labels)) }
+
+const chunkRows = 8192
+
+// Begin puts the rows into the roots of a new batch. It returns their loss before
+// it, or for a forest's regression their squared error about the base, over all its trees.
+func (r *Rows) Begin(batch Batch) (loss float64) {
+	n, isBoost := len(r.labels), r.spec.Model.Type == job.Boost
+	if !r.spec.countsClasses() {
+		r.pairs = slices.Grow(r.pairs[:0], n*len(r.spec.Base))[:n*len(r.spec.Base)]
+		losses := make([]float64, (n+chunkRows-1)/chunkRows)
+		parallel.Chunks(r.threads, n, chunkRows, func(from, to int) { losses[from/chunkRows] = r.differentiate(from, to) })
+		for _, part := range losses {
+			loss += part
+		}
+	}
+	r.entries = slices.Grow(r.entries[:0], n*batch.Trees)[:n*batch.Trees]
+	r.spans = slices.Grow(r.spans[:0], batch.Trees)[:batch.Trees]
+	parallel.For(r.threads, batch.Trees, func(_, t int) {
+		r.spans[t] = span{entries: r.sample(r.entries[t*n:][:n], batch.First+t), pairs: r.pairs}
+		if isBoost {
+			r.spans[t].pairs = r.pairs[t*n:]
+		}
+	})
+	if isBoost || r.spec.countsClasses() {
+		return loss
+	}
+	loss = 0
+	for _, root := range r.spans {
+		for _, e := range root.entries {
+			miss := r.labels[e.row] - r.spec.Base[0]
+			loss += float64(e.weight) * miss * miss
+		}
+	}
+	return loss
+}
+
+// poisson gives the number that 16 random bits stand for, in a Poisson distribution of mean 1.
+var poisson = sync.OnceValue(func() (table *[1 << 16]uint8) {
+	table = new([1 << 16]uint8)
+	k, chance, below := uint8(0), 1/math.E, 1/math.E
+	for i := range table {
+		for (float64(i)+0.5)/float64(len(table)) > below {
+			k++
+			chance /= float64(k)
+			below += chance
+		}
+		table[i] = k
+	}
+	return table
+})
+
+// sample writes the rows of one tree to the front of room. The draw is fixed by the seed, the tree and the holder.
+func (r *Rows) sample(room []entry, tree int) []entry {
+	m := &r.spec.Model
+	var random *rand.Rand
+	if m.Bootstrap || m.Type == job.Boost && m.RowSample < 1 {
+		random = seed.Stream(r.spec.Seed, tree, r.holder, "rows")
+	}
+	count, table, hasClasses := 0, poisson(), r.spec.countsClasses()
+	for row, label := range r.labels {
+		e := entry{row: int32(row), weight: 1}
+		switch {
+		case m.Bootstrap:
+			e.weight = uint16(table[uint16(random.Uint64())])
+		case random != nil && random.Float64() >= m.RowSample:
+			e.weight = 0
+		}
+		if hasClasses {
+			e.class = uint16(label)
+		}
+		room[count] = e
+		count += int(min(1, e.weight))
+	}
+	return room[:count]
+}
+
+// ErrMalformed means that a request does not fit the trees that are growing.
+var ErrMalformed = errors.New("the request names a node or a column that does not exist")
+
+func (r *Rows) check(nodes, columns []int32) error {
+	outside := func(limit int) func(int32) bool { return func(i int32) bool { return i < 0 || int(i) >= limit } }
+	if len(nodes) == 0 || len(columns)%len(nodes) != 0 ||
+		slices.ContainsFunc(nodes, outside(len(r.spans))) || slices.ContainsFunc(columns, outside(len(r.spec.Bins.Columns))) {
+		return ErrMalformed
+	}
+	return nil
+}
+
+// Split moves rows down to the children of a level's nodes.
+func (r *Rows) Split(level *Level) error {
+	if err := r.check(level.Nodes, level.Columns); err != nil || len(level.Left) != len(binSet{})*len(level.Nodes) {
+		return ErrMalformed
+	}
+	first := len(r.spans)
+	r.spans = append(r.spans, make([]span, 2*len(level.Nodes))...)
+	parallel.For(r.threads, len(level.Nodes), func(worker, i int) {
+		parent, spare := r.spans[level.Nodes[i]], &r.scratch[worker].entries
+		*spare = slices.Grow((*spare)[:0], len(parent.entries))[:len(parent.entries)]
+		left := partition(parent.entries, *spare, r.binned[level.Columns[i]:], len(r.spec.Bins.Columns), (*binSet)(level.Left[len(binSet{})*i:]))
+		r.spans[first+2*i], r.spans[first+2*i+1] = span{parent.entries[:left], parent.pairs}, span{parent.entries[left:], parent.pairs}
+	})
+	return nil
+}
+
+// partition puts the entries that go left first, and returns their number. Both
+// sides stay in row order, for the cache. It looks a block's bins up before it
+// moves any, so that their cache misses overlap, and it never branches on them.
+func partition(entries, spare []entry, column []uint8, stride int, set *binSet) (left int) {
+	var bins [256]uint8
+	right := 0
+	for block := range slices.Chunk(entries, len(bins)) {
+		for i, e := range block {
+			bins[uint8(i)] = column[int(e.row)*stride]
+		}
+		for i, e := range block {
+			goesLeft := int(set.has(bins[uint8(i)]))
+			entries[left], spare[right] = e, e
+			left, right = left+goesLeft, right+1-goesLeft
+		}
+	}
+	copy(entries[left:], spare[:right])
+	return left
+}

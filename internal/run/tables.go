@@ -1,0 +1,104 @@
+package run
+
+import (
+	"encoding/csv"
+	"io"
+	"math"
+	"path/filepath"
+	"slices"
+	"strconv"
+
+	"github.com/consort-fl/consort/internal/job"
+	"github.com/consort-fl/consort/internal/metric"
+)
+
+// Coefficient is one term of an exact regression, in its column's own units.
+type Coefficient struct {
+	Class    string  `json:"class,omitempty"` // with more than two: the one that it sets against the first
+	Term     string  `json:"term"`
+	Fitted   bool    `json:"fitted"` // false for a reference level, or a term that was left out
+	Estimate float64 `json:"estimate"`
+	StdError float64 `json:"std_error"` // 0 if it has none
+	Margin   float64 `json:"margin"`    // half of the 95% interval
+	P        float64 `json:"p"`
+	Note     string  `json:"note,omitempty"`
+}
+
+// Contender is one row of a comparison.
+type Contender struct {
+	Name      string
+	TrainRows int64
+	Test      *metric.Report // on the test rows of all
+	Problem   string         // why it could not be trained
+	// For a site alone: its model and the federation's, on its own test rows.
+	Own, OwnFederated *metric.Report
+}
+
+func numberCell(value float64, present bool) string {
+	if !present || math.IsInf(value, 0) {
+		return ""
+	}
+	return strconv.FormatFloat(value, 'g', 12, 64)
+}
+
+func writeCSV(path string, rows [][]string) error {
+	return Replace(path, func(w io.Writer) error { return csv.NewWriter(w).WriteAll(rows) })
+}
+
+func (r *Result) writeTables(dir string) error {
+	if r.Coefficients != nil {
+		return writeCSV(filepath.Join(dir, CoefficientsFile), coefficientRows(r.Coefficients, r.Summary.Task))
+	}
+	rows := [][]string{{"column", "gain", "share", "splits"}}
+	for _, c := range r.Model.Importance() {
+		rows = append(rows, []string{TextCell(c.Column), numberCell(c.Gain, true), numberCell(c.Share, true), strconv.Itoa(c.Splits)})
+	}
+	if len(rows) == 1 {
+		return nil
+	}
+	return writeCSV(filepath.Join(dir, ImportanceFile), rows)
+}
+
+func coefficientRows(coefficients []Coefficient, task job.Task) (rows [][]string) {
+	add := func(class string, fit, odds []string, note string) {
+		if task == job.Multiclass {
+			fit = append([]string{class}, fit...)
+		}
+		if task != job.Regression {
+			fit = append(fit, odds...)
+		}
+		rows = append(rows, append(fit, note))
+	}
+	add("class", []string{"term", "estimate", "std_error", "low", "high", "p_value"}, []string{"odds_ratio", "odds_ratio_low", "odds_ratio_high"}, "note")
+	for _, c := range coefficients {
+		low, high, sure := c.Estimate-c.Margin, c.Estimate+c.Margin, c.StdError > 0
+		add(TextCell(c.Class),
+			[]string{TextCell(c.Term), numberCell(c.Estimate, c.Fitted), numberCell(c.StdError, sure), numberCell(low, sure), numberCell(high, sure), numberCell(c.P, sure)},
+			[]string{numberCell(math.Exp(c.Estimate), c.Fitted), numberCell(math.Exp(low), sure), numberCell(math.Exp(high), sure)}, c.Note)
+	}
+	return rows
+}
+
+// WriteComparison writes every metric of every contender.
+func WriteComparison(dir string, contenders []Contender) error {
+	names := slices.DeleteFunc(slices.Clone(metric.Names), func(name string) bool {
+		return !slices.ContainsFunc(contenders, func(c Contender) bool { _, ok := c.Test.Value(name); return ok })
+	})
+	rows := [][]string{slices.Concat([]string{"trained_by", "train_rows", "tested_on", "test_rows"}, names, []string{"problem"})}
+	add := func(c Contender, testedOn string, report *metric.Report) {
+		row := []string{TextCell(c.Name), strconv.FormatInt(c.TrainRows, 10), testedOn, ""}
+		if report != nil {
+			row[3] = strconv.FormatInt(report.Rows, 10)
+		}
+		for _, name := range names {
+			row = append(row, numberCell(report.Value(name)))
+		}
+		rows = append(rows, append(row, TextCell(c.Problem)))
+	}
+	for _, c := range contenders {
+		if add(c, "all", c.Test); c.Own != nil {
+			add(c, "own", c.Own)
+		}
+	}
+	return writeCSV(filepath.Join(dir, ComparisonFile), rows)
+}

@@ -1,0 +1,154 @@
+package sim
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"math"
+	"os"
+	"slices"
+
+	"github.com/consort-fl/consort/internal/data"
+	"github.com/consort-fl/consort/internal/job"
+	"github.com/consort-fl/consort/internal/run"
+)
+
+// CheckComparable refuses, before any training, a job that plainly has no test rows.
+func CheckComparable(j *job.Job) error {
+	hasTest := func(s job.Sources) bool { return s.Test != nil }
+	if j.Data.Holdout.Test > 0 || hasTest(j.Simulate.Sources) || slices.ContainsFunc(slices.Collect(maps.Values(j.Simulate.Sites)), hasTest) {
+		return nil
+	}
+	return noTestRows(j)
+}
+
+func noTestRows(j *job.Job) error {
+	return j.Errorf("data.holdout.test", "leaves no test rows, and --compare needs some; raise it, or give a test file")
+}
+
+// Compare sets a finished run beside the same job trained by each site alone, and
+// on all training rows pooled at one site. All are scored on the run's test rows.
+// It writes the table into the run's folder, and calls starting before each training.
+func Compare(ctx context.Context, j *job.Job, federated *run.Result, o Options, starting func(name string, i, of int)) ([]run.Contender, error) {
+	if federated.Summary.Test == nil {
+		return nil, noTestRows(j)
+	}
+	f, err := NewFederation(j)
+	if err != nil {
+		return nil, err
+	}
+	schema := federated.Model.Schema
+	splits, err := f.splits(schema)
+	if err != nil {
+		return nil, err
+	}
+	trainers := slices.DeleteFunc(slices.Sorted(maps.Keys(splits)), func(site string) bool { return splits[site][data.Train].Len() == 0 })
+
+	var contenders []run.Contender
+	together := run.Contender{Name: "federation", Test: federated.Summary.Test}
+	train := func(name, site string, own data.Splits) (*run.Summary, error) {
+		starting(name, len(contenders)+1, len(trainers)+1)
+		contenders = append(contenders, run.Contender{Name: name, TrainRows: int64(own[data.Train].Len())})
+		summary, err := f.trainedBy(site, own, splits, schema).runAside(ctx, o.Threads)
+		if c := &contenders[len(contenders)-1]; err == nil {
+			c.Test = summary.Test
+		} else if ctx.Err() == nil { // a site that cannot train alone is an answer, not a failure
+			c.Problem, err = err.Error(), nil
+		}
+		return summary, err
+	}
+	for _, site := range trainers {
+		summary, err := train(site+" alone", site, splits[site])
+		if err != nil {
+			return nil, err
+		}
+		c := &contenders[len(contenders)-1]
+		if c.OwnFederated = federated.Summary.Sites[site].Test; summary != nil {
+			c.Own = summary.Sites[site].Test
+		}
+		together.TrainRows += c.TrainRows
+	}
+	if len(trainers) == 0 {
+		return nil, j.Errorf("", "no site has training rows, so there is nothing to compare")
+	}
+	if _, err := train("all rows pooled", trainers[0], pool(splits, trainers[0])); err != nil {
+		return nil, err
+	}
+	contenders = slices.Insert(contenders, len(trainers), together)
+	return contenders, run.WriteComparison(o.Out, contenders)
+}
+
+// splits returns every member's rows as the run had them, holdouts drawn. External sites have no part.
+func (f *Federation) splits(schema *data.Schema) (map[string]data.Splits, error) {
+	all := map[string]data.Splits{}
+	for _, site := range f.Roster {
+		if slices.Contains(f.Job.Members.External, site) {
+			continue
+		}
+		files, err := f.Open(site, schema)
+		if err != nil {
+			return nil, err
+		}
+		if all[site] = files; files[data.Train].Len() > 0 {
+			encoded, err := schema.Bind(files[data.Train].Table)
+			if err != nil {
+				return nil, err
+			}
+			all[site] = files.WithHoldouts(encoded, f.Job.Data.Holdout, site)
+		}
+	}
+	return all, nil
+}
+
+// pool gives one site the training and validation rows of all.
+func pool(splits map[string]data.Splits, holder string) data.Splits {
+	pooled := data.Splits{data.Test: splits[holder][data.Test]}
+	for _, split := range []data.Split{data.Train, data.Validation} {
+		var parts []data.Rows
+		for _, site := range slices.Sorted(maps.Keys(splits)) {
+			if rows := splits[site][split]; rows.Len() > 0 {
+				parts = append(parts, rows)
+			}
+		}
+		if parts != nil {
+			pooled[split] = data.Pool("the pooled rows", parts)
+		}
+	}
+	return pooled
+}
+
+// trainedBy returns the federation in which one site trains on the given rows, and the others only score.
+func (f *Federation) trainedBy(trainer string, own data.Splits, splits map[string]data.Splits, schema *data.Schema) *Federation {
+	j := new(*f.Job)
+	j.Data.Task, j.Data.Holdout, j.Strategy.SitesPerRound = schema.Task(), job.Holdout{}, 0
+	j.Members, j.Simulate.Delays = job.Members{Quorum: 1, Deadline: math.MaxInt64 / 2}, []job.Delay{{Share: 1, Seconds: 1}}
+	if own[data.Train].Table == splits[trainer][data.Train].Table { // its own rows, so its own settings
+		j.Local = *f.Job.LocalAt(trainer)
+	}
+	if j.Stop.Patience == 0 && len(j.Stop.Target) == 0 {
+		j.Evaluate.Every = max(1, j.Stop.Rounds)
+	}
+	alone := &Federation{Job: j, Roster: slices.Sorted(maps.Keys(splits)), from: f.from, held: map[string]data.Splits{}}
+	if schema.Task() == job.Multiclass {
+		alone.classes = schema.Classes
+	}
+	for site, rows := range splits {
+		alone.held[site] = data.Splits{data.Test: rows[data.Test]}
+	}
+	alone.held[trainer] = own
+	return alone
+}
+
+// runAside runs the federation's job without keeping its folder.
+func (f *Federation) runAside(ctx context.Context, threads int) (summary *run.Summary, err error) {
+	dir, err := os.MkdirTemp("", "consort-compare-")
+	if err != nil {
+		return nil, err
+	}
+	defer func() { err = errors.Join(err, os.RemoveAll(dir)) }()
+	result, err := runIn(ctx, f.Job, Options{Out: dir, Threads: threads}, func() (*Federation, error) { return f, nil })
+	if err != nil {
+		return nil, err
+	}
+	return result.Summary, nil
+}
