@@ -1,4 +1,4 @@
-// Package kernel holds the float32 vector kernels that training spends its time in.
+// Package kernel holds the vector kernels that training spends its time in.
 //
 // Each kernel has a pure-Go twin, which is both its specification and its
 // fallback. The widest path that the processor supports is chosen at start.
@@ -23,6 +23,7 @@ type path struct {
 	lanes  int          // a power of two
 	strips []stripFuncs // by rows-1; none on the portable path
 	dots   []dotFunc    // by rows-1; none on the portable path
+	bins   [2][]binFunc // by words-1 and columns-1; likewise
 
 	mix        func(y, x []float32, keep, add float32)
 	scaledDiff func(dst, x, y []float32, scale float32)

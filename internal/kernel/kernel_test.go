@@ -140,6 +140,36 @@ func TestProductOverImagePatches(t *testing.T) {
 	})
 }
 
+func TestAddToBinsMatchesItsDefinition(t *testing.T) {
+	kerneltest.EachPath(t, func(t *testing.T) {
+		random := rand.New(rand.NewPCG(1, 2))
+		const stride, guard = 11, 3
+		table := make([]uint8, 60*stride)
+		for i := range table {
+			table[i] = uint8(253 + random.IntN(6)) // wraps, to reach both ends
+		}
+		for trial := range 60 {
+			words, offsets, columns := 1+trial%2, random.Perm(60)[:trial], []int32{10, 0, 3, 4, 9, 1, 7, 8, 2}[:trial%10]
+			terms, got := make([]int64, trial*words), make([]int64, 2*guard+len(columns)*kernel.Bins*words)
+			want := slices.Clone(got)
+			for i := range terms {
+				terms[i] = int64(random.Uint64())
+			}
+			for i := range offsets {
+				offsets[i] *= stride
+				for c, column := range columns {
+					for w := range words {
+						want[guard+(c*kernel.Bins+int(table[offsets[i]+int(column)]))*words+w] += terms[i*words+w]
+					}
+				}
+			}
+			if kernel.AddToBins(got[guard:len(got)-guard], terms, words, table, offsets, columns); !slices.Equal(got, want) {
+				t.Fatalf("%d rows, %d columns, %d words: the sums differ", trial, len(columns), words)
+			}
+		}
+	})
+}
+
 func TestShortBuffersPanic(t *testing.T) {
 	floats := func(n int) []float32 { return make([]float32, n) }
 	kerneltest.EachPath(t, func(t *testing.T) {
@@ -148,6 +178,7 @@ func TestShortBuffersPanic(t *testing.T) {
 			"b":       func() { kernel.MatMulAdd(floats(64), rowMajor(floats(16), 4, 4), floats(63), 16) },
 			"c":       func() { kernel.MatMulT(floats(15), floats(64), floats(64), 4, 4, 16) },
 			"x":       func() { kernel.Mix(floats(32), floats(31), 1, 1) },
+			"row":     func() { kernel.AddToBins(make([]int64, 256), []int64{1}, 1, make([]uint8, 8), []int{6}, []int32{2}) },
 			"offsets": func() { kernel.Grid(kernel.Axis{Count: 2, Step: 1}, kernel.Axis{Count: 2, Step: 5}) },
 		} {
 			func() {

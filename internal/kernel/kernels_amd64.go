@@ -2,6 +2,22 @@
 
 package kernel
 
+func addToBins1x1(histograms *int64, terms *int64, table *uint8, columns *int32, offsets *int, rows int)
+
+func addToBins1x2(histograms *int64, terms *int64, table *uint8, columns *int32, offsets *int, rows int)
+
+func addToBins1x3(histograms *int64, terms *int64, table *uint8, columns *int32, offsets *int, rows int)
+
+func addToBins1x4(histograms *int64, terms *int64, table *uint8, columns *int32, offsets *int, rows int)
+
+func addToBins2x1(histograms *int64, terms *int64, table *uint8, columns *int32, offsets *int, rows int)
+
+func addToBins2x2(histograms *int64, terms *int64, table *uint8, columns *int32, offsets *int, rows int)
+
+func addToBins2x3(histograms *int64, terms *int64, table *uint8, columns *int32, offsets *int, rows int)
+
+func addToBins2x4(histograms *int64, terms *int64, table *uint8, columns *int32, offsets *int, rows int)
+
 func sift1AVX2(band *byte, all *byte, room *byte, count int)
 
 func tile1x1AVX2Masked(band *byte, column int, end int, mask *int32)

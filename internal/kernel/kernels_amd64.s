@@ -2,6 +2,306 @@
 
 #include "textflag.h"
 
+// func addToBins1x1(histograms *int64, terms *int64, table *uint8, columns *int32, offsets *int, rows int)
+// Requires: MMX+
+TEXT ·addToBins1x1(SB), NOSPLIT, $0-48
+	MOVQ    table+16(FP), AX
+	MOVQ    columns+24(FP), CX
+	MOVLQSX (CX), CX
+	ADDQ    AX, CX
+	MOVQ    histograms+0(FP), AX
+	MOVQ    terms+8(FP), DX
+	MOVQ    offsets+32(FP), BX
+	MOVQ    rows+40(FP), SI
+
+row:
+	CMPQ       SI, $0x10
+	JLE        near
+	MOVQ       128(BX), DI
+	PREFETCHT0 (CX)(DI*1)
+
+near:
+	MOVQ    (BX), DI
+	MOVQ    (DX), R8
+	MOVBQZX (CX)(DI*1), DI
+	ADDQ    R8, (AX)(DI*8)
+	ADDQ    $0x08, BX
+	ADDQ    $0x08, DX
+	DECQ    SI
+	JNZ     row
+	RET
+
+// func addToBins1x2(histograms *int64, terms *int64, table *uint8, columns *int32, offsets *int, rows int)
+// Requires: MMX+
+TEXT ·addToBins1x2(SB), NOSPLIT, $0-48
+	MOVQ    table+16(FP), AX
+	MOVQ    columns+24(FP), CX
+	MOVLQSX (CX), DX
+	ADDQ    AX, DX
+	MOVLQSX 4(CX), CX
+	ADDQ    AX, CX
+	MOVQ    histograms+0(FP), AX
+	MOVQ    terms+8(FP), BX
+	MOVQ    offsets+32(FP), SI
+	MOVQ    rows+40(FP), DI
+
+row:
+	CMPQ       DI, $0x10
+	JLE        near
+	MOVQ       128(SI), R8
+	PREFETCHT0 (DX)(R8*1)
+
+near:
+	MOVQ    (SI), R8
+	MOVQ    (BX), R10
+	MOVBQZX (DX)(R8*1), R9
+	ADDQ    R10, (AX)(R9*8)
+	MOVBQZX (CX)(R8*1), R9
+	ADDQ    R10, 2048(AX)(R9*8)
+	ADDQ    $0x08, SI
+	ADDQ    $0x08, BX
+	DECQ    DI
+	JNZ     row
+	RET
+
+// func addToBins1x3(histograms *int64, terms *int64, table *uint8, columns *int32, offsets *int, rows int)
+// Requires: MMX+
+TEXT ·addToBins1x3(SB), NOSPLIT, $0-48
+	MOVQ    table+16(FP), AX
+	MOVQ    columns+24(FP), CX
+	MOVLQSX (CX), DX
+	ADDQ    AX, DX
+	MOVLQSX 4(CX), BX
+	ADDQ    AX, BX
+	MOVLQSX 8(CX), CX
+	ADDQ    AX, CX
+	MOVQ    histograms+0(FP), AX
+	MOVQ    terms+8(FP), SI
+	MOVQ    offsets+32(FP), DI
+	MOVQ    rows+40(FP), R8
+
+row:
+	CMPQ       R8, $0x10
+	JLE        near
+	MOVQ       128(DI), R9
+	PREFETCHT0 (DX)(R9*1)
+
+near:
+	MOVQ    (DI), R9
+	MOVQ    (SI), R11
+	MOVBQZX (DX)(R9*1), R10
+	ADDQ    R11, (AX)(R10*8)
+	MOVBQZX (BX)(R9*1), R10
+	ADDQ    R11, 2048(AX)(R10*8)
+	MOVBQZX (CX)(R9*1), R10
+	ADDQ    R11, 4096(AX)(R10*8)
+	ADDQ    $0x08, DI
+	ADDQ    $0x08, SI
+	DECQ    R8
+	JNZ     row
+	RET
+
+// func addToBins1x4(histograms *int64, terms *int64, table *uint8, columns *int32, offsets *int, rows int)
+// Requires: MMX+
+TEXT ·addToBins1x4(SB), NOSPLIT, $0-48
+	MOVQ    table+16(FP), AX
+	MOVQ    columns+24(FP), CX
+	MOVLQSX (CX), DX
+	ADDQ    AX, DX
+	MOVLQSX 4(CX), BX
+	ADDQ    AX, BX
+	MOVLQSX 8(CX), SI
+	ADDQ    AX, SI
+	MOVLQSX 12(CX), CX
+	ADDQ    AX, CX
+	MOVQ    histograms+0(FP), AX
+	MOVQ    terms+8(FP), DI
+	MOVQ    offsets+32(FP), R8
+	MOVQ    rows+40(FP), R9
+
+row:
+	CMPQ       R9, $0x10
+	JLE        near
+	MOVQ       128(R8), R10
+	PREFETCHT0 (DX)(R10*1)
+
+near:
+	MOVQ    (R8), R10
+	MOVQ    (DI), R12
+	MOVBQZX (DX)(R10*1), R11
+	ADDQ    R12, (AX)(R11*8)
+	MOVBQZX (BX)(R10*1), R11
+	ADDQ    R12, 2048(AX)(R11*8)
+	MOVBQZX (SI)(R10*1), R11
+	ADDQ    R12, 4096(AX)(R11*8)
+	MOVBQZX (CX)(R10*1), R11
+	ADDQ    R12, 6144(AX)(R11*8)
+	ADDQ    $0x08, R8
+	ADDQ    $0x08, DI
+	DECQ    R9
+	JNZ     row
+	RET
+
+// func addToBins2x1(histograms *int64, terms *int64, table *uint8, columns *int32, offsets *int, rows int)
+// Requires: AVX, MMX+
+TEXT ·addToBins2x1(SB), NOSPLIT, $0-48
+	MOVQ    table+16(FP), AX
+	MOVQ    columns+24(FP), CX
+	MOVLQSX (CX), CX
+	ADDQ    AX, CX
+	MOVQ    histograms+0(FP), AX
+	MOVQ    terms+8(FP), DX
+	MOVQ    offsets+32(FP), BX
+	MOVQ    rows+40(FP), SI
+
+row:
+	CMPQ       SI, $0x10
+	JLE        near
+	MOVQ       128(BX), DI
+	PREFETCHT0 (CX)(DI*1)
+
+near:
+	MOVQ    (BX), DI
+	VMOVDQU (DX), X0
+	MOVBQZX (CX)(DI*1), DI
+	ADDQ    DI, DI
+	VPADDQ  (AX)(DI*8), X0, X0
+	VMOVDQU X0, (AX)(DI*8)
+	ADDQ    $0x08, BX
+	ADDQ    $0x10, DX
+	DECQ    SI
+	JNZ     row
+	RET
+
+// func addToBins2x2(histograms *int64, terms *int64, table *uint8, columns *int32, offsets *int, rows int)
+// Requires: AVX, MMX+
+TEXT ·addToBins2x2(SB), NOSPLIT, $0-48
+	MOVQ    table+16(FP), AX
+	MOVQ    columns+24(FP), CX
+	MOVLQSX (CX), DX
+	ADDQ    AX, DX
+	MOVLQSX 4(CX), CX
+	ADDQ    AX, CX
+	MOVQ    histograms+0(FP), AX
+	MOVQ    terms+8(FP), BX
+	MOVQ    offsets+32(FP), SI
+	MOVQ    rows+40(FP), DI
+
+row:
+	CMPQ       DI, $0x10
+	JLE        near
+	MOVQ       128(SI), R8
+	PREFETCHT0 (DX)(R8*1)
+
+near:
+	MOVQ    (SI), R8
+	VMOVDQU (BX), X0
+	MOVBQZX (DX)(R8*1), R9
+	ADDQ    R9, R9
+	VPADDQ  (AX)(R9*8), X0, X1
+	VMOVDQU X1, (AX)(R9*8)
+	MOVBQZX (CX)(R8*1), R9
+	ADDQ    R9, R9
+	VPADDQ  4096(AX)(R9*8), X0, X0
+	VMOVDQU X0, 4096(AX)(R9*8)
+	ADDQ    $0x08, SI
+	ADDQ    $0x10, BX
+	DECQ    DI
+	JNZ     row
+	RET
+
+// func addToBins2x3(histograms *int64, terms *int64, table *uint8, columns *int32, offsets *int, rows int)
+// Requires: AVX, MMX+
+TEXT ·addToBins2x3(SB), NOSPLIT, $0-48
+	MOVQ    table+16(FP), AX
+	MOVQ    columns+24(FP), CX
+	MOVLQSX (CX), DX
+	ADDQ    AX, DX
+	MOVLQSX 4(CX), BX
+	ADDQ    AX, BX
+	MOVLQSX 8(CX), CX
+	ADDQ    AX, CX
+	MOVQ    histograms+0(FP), AX
+	MOVQ    terms+8(FP), SI
+	MOVQ    offsets+32(FP), DI
+	MOVQ    rows+40(FP), R8
+
+row:
+	CMPQ       R8, $0x10
+	JLE        near
+	MOVQ       128(DI), R9
+	PREFETCHT0 (DX)(R9*1)
+
+near:
+	MOVQ    (DI), R9
+	VMOVDQU (SI), X0
+	MOVBQZX (DX)(R9*1), R10
+	ADDQ    R10, R10
+	VPADDQ  (AX)(R10*8), X0, X1
+	VMOVDQU X1, (AX)(R10*8)
+	MOVBQZX (BX)(R9*1), R10
+	ADDQ    R10, R10
+	VPADDQ  4096(AX)(R10*8), X0, X1
+	VMOVDQU X1, 4096(AX)(R10*8)
+	MOVBQZX (CX)(R9*1), R10
+	ADDQ    R10, R10
+	VPADDQ  8192(AX)(R10*8), X0, X0
+	VMOVDQU X0, 8192(AX)(R10*8)
+	ADDQ    $0x08, DI
+	ADDQ    $0x10, SI
+	DECQ    R8
+	JNZ     row
+	RET
+
+// func addToBins2x4(histograms *int64, terms *int64, table *uint8, columns *int32, offsets *int, rows int)
+// Requires: AVX, MMX+
+TEXT ·addToBins2x4(SB), NOSPLIT, $0-48
+	MOVQ    table+16(FP), AX
+	MOVQ    columns+24(FP), CX
+	MOVLQSX (CX), DX
+	ADDQ    AX, DX
+	MOVLQSX 4(CX), BX
+	ADDQ    AX, BX
+	MOVLQSX 8(CX), SI
+	ADDQ    AX, SI
+	MOVLQSX 12(CX), CX
+	ADDQ    AX, CX
+	MOVQ    histograms+0(FP), AX
+	MOVQ    terms+8(FP), DI
+	MOVQ    offsets+32(FP), R8
+	MOVQ    rows+40(FP), R9
+
+row:
+	CMPQ       R9, $0x10
+	JLE        near
+	MOVQ       128(R8), R10
+	PREFETCHT0 (DX)(R10*1)
+
+near:
+	MOVQ    (R8), R10
+	VMOVDQU (DI), X0
+	MOVBQZX (DX)(R10*1), R11
+	ADDQ    R11, R11
+	VPADDQ  (AX)(R11*8), X0, X1
+	VMOVDQU X1, (AX)(R11*8)
+	MOVBQZX (BX)(R10*1), R11
+	ADDQ    R11, R11
+	VPADDQ  4096(AX)(R11*8), X0, X1
+	VMOVDQU X1, 4096(AX)(R11*8)
+	MOVBQZX (SI)(R10*1), R11
+	ADDQ    R11, R11
+	VPADDQ  8192(AX)(R11*8), X0, X1
+	VMOVDQU X1, 8192(AX)(R11*8)
+	MOVBQZX (CX)(R10*1), R11
+	ADDQ    R11, R11
+	VPADDQ  12288(AX)(R11*8), X0, X0
+	VMOVDQU X0, 12288(AX)(R11*8)
+	ADDQ    $0x08, R8
+	ADDQ    $0x10, DI
+	DECQ    R9
+	JNZ     row
+	RET
+
 // func sift1AVX2(band *byte, all *byte, room *byte, count int)
 TEXT ·sift1AVX2(SB), NOSPLIT, $24-32
 	MOVQ band+0(FP), AX

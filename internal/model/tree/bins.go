@@ -2,13 +2,15 @@ package tree
 
 import (
 	"math"
+	"math/bits"
 	"slices"
 
+	"github.com/consort-fl/consort/internal/kernel"
 	"github.com/consort-fl/consort/internal/parallel"
 )
 
 // maxBins is what one byte can tell apart, the bin of missing values included.
-const maxBins = 256
+const maxBins = kernel.Bins
 
 // Bins say which bin each value of each column falls in. They are the same for all holders.
 type Bins struct {
@@ -40,22 +42,35 @@ func (b *Bins) usable() (columns []int32) {
 	return columns
 }
 
-// apply returns the bins of some rows, row after row.
-func (b *Bins) apply(columns Columns, rows []int32, threads int) []uint8 {
-	const block = 4096
-	width := len(b.Columns)
-	binned := make([]uint8, len(rows)*width)
+// stride is the bytes of one row's bins. A short row is padded so that it lies in one cache line.
+func (b *Bins) stride() int {
+	if width := len(b.Columns); width > 64 {
+		return width
+	}
+	return 1 << bits.Len(uint(len(b.Columns)-1))
+}
+
+// apply returns the bins of some rows twice: row after row for histograms, which read
+// many columns of a row, and column after column for splits, which read one.
+func (b *Bins) apply(columns Columns, rows []int32, threads int) (byRow, byColumn []uint8) {
+	const block = 1024
+	stride := b.stride()
+	byRow, byColumn = make([]uint8, len(rows)*stride), make([]uint8, len(rows)*len(b.Columns))
 	parallel.Chunks(threads, len(rows), block, func(from, to int) {
 		values := make([]float32, to-from)
 		for column := range b.Columns {
 			columns.Raw(values, column, rows[from:to])
-			b.Columns[column].apply(binned[from*width+column:], width, values)
+			bins := byColumn[column*len(rows):][from:to]
+			b.Columns[column].apply(bins, values)
+			for i, bin := range bins {
+				byRow[(from+i)*stride+column] = bin
+			}
 		}
 	})
-	return binned
+	return byRow, byColumn
 }
 
-func (c *ColumnBins) apply(bins []uint8, stride int, values []float32) {
+func (c *ColumnBins) apply(bins []uint8, values []float32) {
 	var edges [maxBins]int64 // as patterns, each at its own bin
 	for bin := range edges {
 		if edges[bin] = math.MaxInt64 / 2; bin > 0 && bin <= len(c.Edges) {
@@ -69,13 +84,14 @@ func (c *ColumnBins) apply(bins []uint8, stride int, values []float32) {
 			bin = uint8(c.Present)
 		case c.BinOf != nil:
 			bin = uint8(c.BinOf[int(value)])
-		default: // a binary search without branches, which would be guessed wrong half the time
+		default: // a search by quarters without branches, which would often be guessed wrong
 			key := int64(pattern(value))
-			for step := uint8(maxBins / 2); step > 0; step /= 2 {
-				bin += step &^ uint8((key-edges[bin+step])>>63)
+			for step := uint8(maxBins / 4); step > 0; step /= 4 {
+				above := (key-edges[bin+step])>>63 + (key-edges[bin+2*step])>>63 + (key-edges[bin+3*step])>>63
+				bin += step * uint8(3+above)
 			}
 		}
-		bins[i*stride] = bin
+		bins[i] = bin
 	}
 }
 

@@ -8,14 +8,14 @@ import (
 	"github.com/consort-fl/consort/internal/parallel"
 )
 
-// differentiate rounds some rows' gradients and hessians, by XGBoost's
-// conventions, and returns the sum of their losses. A hessian never rounds to zero,
+// differentiate rounds some rows' gradients and hessians towards zero, by
+// XGBoost's conventions, and returns the sum of their losses. A hessian never rounds to zero,
 // so that a bin with rows in it is never taken for empty.
 func (r *Rows) differentiate(from, to int) (loss float64) {
 	spec, n := r.spec, len(r.labels)
 	perGradient, perHessian := spec.scales()
 	round := func(gradient, hessian float64) [2]int64 {
-		return [2]int64{int64(math.RoundToEven(gradient * perGradient)), max(1, int64(math.RoundToEven(hessian*perHessian)))}
+		return [2]int64{int64(gradient * perGradient), max(1, int64(hessian*perHessian))}
 	}
 	if spec.Task == job.Regression {
 		for i := from; i < to; i++ {
@@ -29,33 +29,37 @@ func (r *Rows) differentiate(from, to int) (loss float64) {
 	}
 
 	// Multiplying a class's likelihoods takes one logarithm for many rows.
-	likelihoods := slices.Repeat([]float64{1}, len(spec.ClassWeights))
-	flush := func(class int) {
-		loss, likelihoods[class] = loss-spec.ClassWeights[class]*math.Log(likelihoods[class]), 1
+	weights, likelihoods := spec.ClassWeights, slices.Repeat([]float64{1}, len(spec.ClassWeights))
+	outputs, risks := len(spec.Base), make([]float64, len(weights))
+	var odds []float64 // against the event; a loop of calls alone leaves the next one its registers
+	if outputs == 1 {
+		odds = new([chunkRows]float64)[:to-from]
+		for i, margin := range r.Margins[from:to] {
+			odds[i] = math.Exp(-margin)
+		}
 	}
-	outputs, risks := len(spec.Base), make([]float64, len(spec.ClassWeights))
-	for i := from; i < to; i++ {
-		class := int(r.labels[i])
-		weight := spec.ClassWeights[class]
-		if spec.Task == job.Binary {
-			p := 1 / (1 + math.Exp(-r.Margins[i]))
-			r.pairs[i], risks[0], risks[1] = round(weight*(p-r.labels[i]), weight*p*(1-p)), 1-p, p
+	for i, label := range r.labels[from:to] {
+		class, row := int(label), from+i
+		weight, likelihood := weights[class], 0.0
+		if odds != nil {
+			p := 1 / (1 + odds[i])
+			r.pairs[row], likelihood = round(weight*(p-label), weight*p*(1-p)), math.Abs(1-label-p)
 		} else {
-			Softmax(risks, r.Margins[i*outputs:][:outputs])
+			Softmax(risks, r.Margins[row*outputs:][:outputs])
 			for k, p := range risks {
-				r.pairs[k*n+i] = round(weight*p, weight*2*p*(1-p))
+				r.pairs[k*n+row] = round(weight*p, weight*2*p*(1-p))
 			}
-			p := risks[class]
-			r.pairs[class*n+i] = round(weight*(p-1), weight*2*p*(1-p))
+			likelihood = risks[class]
+			r.pairs[class*n+row] = round(weight*(likelihood-1), weight*2*likelihood*(1-likelihood))
 		}
-		if likelihoods[class] *= max(risks[class], 1e-16); likelihoods[class] < 1e-280 {
-			flush(class)
+		if likelihoods[class] *= likelihood + 1e-16; likelihoods[class] < 1e-280 {
+			loss, likelihoods[class] = loss-weight*math.Log(likelihoods[class]), 1
 		}
 	}
-	for class := range likelihoods {
-		flush(class)
+	for class, likelihood := range likelihoods {
+		loss -= weights[class] * math.Log(likelihood)
 	}
-	return loss
+	return max(0, loss)
 }
 
 // Softmax turns scores into probabilities. The two may be the same slice.
@@ -72,8 +76,9 @@ func Softmax(probabilities, scores []float64) {
 
 // binnedNode is a node as the rows' bins see it. A leaf sends every row back to itself.
 type binnedNode struct {
-	left          binSet
-	column, right int32
+	goesLeft [maxBins]uint8 // by bin
+	column   int            // where its column starts
+	right    int32
 }
 
 // Advance adds boosted trees that were grown on these bins to the margins. It
@@ -81,30 +86,40 @@ type binnedNode struct {
 func (r *Rows) Advance(g *Grove) {
 	nodes, depths := make([]binnedNode, len(g.Feature)), make([]int, len(g.Feature))
 	for i, column := range g.Feature {
-		if nodes[i].right = int32(i); column != none {
-			left := g.Next[i]
-			nodes[i] = binnedNode{g.leftBins(int32(i), &r.spec.Bins.Columns[column]), column, left + 1}
-			depths[left], depths[left+1] = depths[i]+1, depths[i]+1
+		n := &nodes[i]
+		if n.right = int32(i); column == none {
+			continue
 		}
+		left, bins := g.Next[i], g.leftBins(int32(i), &r.spec.Bins.Columns[column])
+		for bin := range n.goesLeft {
+			n.goesLeft[bin] = uint8(bins.has(uint8(bin)))
+		}
+		n.column, n.right, depths[left], depths[left+1] = int(column)*len(r.labels), left+1, depths[i]+1, depths[i]+1
 	}
 	const block = 512
-	depth, stride, outputs := slices.Max(depths), len(r.spec.Bins.Columns), len(r.spec.Base)
+	depth, outputs := slices.Max(depths), len(r.spec.Base)
 	parallel.Chunks(r.threads, len(r.labels), block, func(from, to int) {
 		var room [block]int32
-		at, binned := room[:to-from], r.binned[from*stride:]
+		at := room[:to-from]
 		for t, root := range g.Roots {
 			for i := range at {
 				at[i] = root
 			}
 			for range depth { // a step for all rows at a time, so that none waits for its own last step
-				for i, node := range at {
-					n := &nodes[node]
-					at[i] = n.right - n.left.has(binned[i*stride+int(n.column)])
-				}
+				descend(at, nodes, r.byColumn[from:])
 			}
+			margins, next, values := r.Margins[from*outputs+int(g.Outputs[t]):], g.Next, g.Values
 			for i, leaf := range at {
-				r.Margins[(from+i)*outputs+int(g.Outputs[t])] += float64(g.Values[g.Next[leaf]])
+				margins[i*outputs] += float64(values[next[leaf]])
 			}
 		}
 	})
+}
+
+//go:noinline
+func descend(at []int32, nodes []binnedNode, bins []uint8) {
+	for i, node := range at {
+		n := &nodes[node]
+		at[i] = n.right - int32(n.goesLeft[bins[n.column+i]])
+	}
 }

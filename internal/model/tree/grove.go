@@ -52,44 +52,73 @@ func (g *Grove) addNode() int32 {
 func setWords(slots int) int { return (slots + 63) / 64 }
 
 // side is 0 if a node sends a value left, and 1 if right.
-func (g *Grove) side(node int32, value float32) int32 {
-	switch set := g.Set[node]; {
-	case value != value:
+func (g *Grove) side(node int32, value float32) (side int32) {
+	if value != value {
 		return g.Missing[node]
-	case set != none:
-		slot := int32(value)
-		return 1 - int32(g.Sets[set+slot/64]>>(slot%64)&1)
-	case value < g.Threshold[node]:
-		return 0
 	}
-	return 1
+	if set, slot := g.Set[node], int32(value); set != none {
+		return 1 - int32(g.Sets[set+slot/64]>>(slot%64)&1)
+	}
+	if value >= g.Threshold[node] {
+		side = 1
+	}
+	return side
+}
+
+const walkRows = 1024
+
+// walker takes a block of rows through trees. It reads a column when a node first needs it.
+type walker struct {
+	columns Columns
+	rows    []int32
+	values  [][]float32
+	at      [walkRows]int32
+	moving  [walkRows]int32
+}
+
+// walk leaves each row's leaf in at. All rows take a step before any takes the next, so that their waits for memory overlap.
+func (w *walker) walk(g *Grove, root int32) {
+	moving := w.moving[:len(w.rows)]
+	for i := range moving {
+		w.at[i], moving[i] = root, int32(i)
+	}
+	for len(moving) > 0 {
+		still := moving[:0]
+		for _, i := range moving {
+			node := w.at[i]
+			column := g.Feature[node]
+			if column == none {
+				continue
+			}
+			if len(w.values[column]) == 0 {
+				w.values[column] = slices.Grow(w.values[column], len(w.rows))[:len(w.rows)]
+				w.columns.Raw(w.values[column], int(column), w.rows)
+			}
+			w.at[i], still = g.Next[node]+g.side(node, w.values[column][i]), append(still, i)
+		}
+		moving = still
+	}
 }
 
 // Add adds the leaves that some rows reach to their outputs, tree by tree.
 func Add(outputs []float64, groves []*Grove, shape *Shape, columns Columns, rows []int32) {
-	const block = 256
-	values, loaded := make([][]float32, len(shape.Slots)), make([]bool, len(shape.Slots))
-	for rows := range slices.Chunk(rows, block) {
-		clear(loaded)
+	w := &walker{columns: columns, values: make([][]float32, len(shape.Slots))}
+	for w.rows = range slices.Chunk(rows, walkRows) {
+		for column := range w.values {
+			w.values[column] = w.values[column][:0]
+		}
 		for _, g := range groves {
 			for t, root := range g.Roots {
-				for i := range rows {
-					node := root
-					for f := g.Feature[node]; f != none; f = g.Feature[node] {
-						if !loaded[f] {
-							values[f], loaded[f] = slices.Grow(values[f][:0], block)[:block], true
-							columns.Raw(values[f], int(f), rows)
-						}
-						node = g.Next[node] + g.side(node, values[f][i])
-					}
+				w.walk(g, root)
+				for i, leaf := range w.at[:len(w.rows)] {
 					out := outputs[i*shape.Outputs+int(g.Outputs[t]):]
-					for k, v := range g.Values[g.Next[node]:][:shape.LeafWidth] {
+					for k, v := range g.Values[g.Next[leaf]:][:shape.LeafWidth] {
 						out[k] += float64(v)
 					}
 				}
 			}
 		}
-		outputs = outputs[len(rows)*shape.Outputs:]
+		outputs = outputs[len(w.rows)*shape.Outputs:]
 	}
 }
 

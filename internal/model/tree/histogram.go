@@ -3,13 +3,14 @@ package tree
 import (
 	"slices"
 
+	"github.com/consort-fl/consort/internal/kernel"
 	"github.com/consort-fl/consort/internal/parallel"
 	"github.com/consort-fl/consort/internal/tensor"
 )
 
 const (
-	blockRows  = 256 // their bins stay in the first-level cache, beside the histograms of a few columns
-	mostAtOnce = 32  // columns
+	blockRows  = 2048
+	mostAtOnce = 32 // columns
 	sharedRows = 1 << 15
 )
 
@@ -18,7 +19,7 @@ type scratch struct {
 	entries    []entry
 	histograms []int64 // of maxBins bins a column; all zeros between uses
 	offsets    [blockRows]int
-	terms      [blockRows][2]int64
+	terms      [2 * blockRows]int64
 }
 
 // piece is some of one node's columns, and its place in the answer.
@@ -65,11 +66,7 @@ func (r *Rows) fill(p *piece, s *scratch, answer tensor.Packed) {
 		s.histograms = make([]int64, length)
 	}
 	for block := range slices.Chunk(p.entries, blockRows) {
-		if r.spec.countsClasses() {
-			r.countClasses(block, p.columns, s)
-		} else {
-			r.sumPairs(block, p.pairs, p.columns, s)
-		}
+		r.addBlock(block, p, s)
 	}
 	present := answer.Present[p.present:]
 	for i, column := range p.columns {
@@ -79,48 +76,34 @@ func (r *Rows) fill(p *piece, s *scratch, answer tensor.Packed) {
 	}
 }
 
-func (r *Rows) sumPairs(block []entry, pairs [][2]int64, columns []int32, s *scratch) {
-	offsets, terms, stride := s.offsets[:len(block)], s.terms[:len(block)], len(r.spec.Bins.Columns)
-	for i, e := range block {
-		pair, weight := &pairs[e.row], int64(e.weight)
-		offsets[i], terms[i] = int(e.row)*stride, [2]int64{weight * pair[0], weight * pair[1]}
-	}
-	histograms := s.histograms
-	for ; len(columns) >= 2; columns, histograms = columns[2:], histograms[4*maxBins:] {
-		sumTwo((*[4 * maxBins]int64)(histograms), r.binned[columns[0]:], r.binned[columns[1]:], offsets, terms)
-	}
-	for _, column := range columns {
-		h, bins := (*[2 * maxBins]int64)(histograms), r.binned[column:]
-		for i, offset := range offsets {
-			at := 2 * int(bins[offset])
-			h[at] += terms[i][0]
-			h[at+1] += terms[i][1]
+func (r *Rows) addBlock(block []entry, p *piece, s *scratch) {
+	words, stride, offsets := r.spec.words(), r.stride, s.offsets[:len(block)]
+	switch {
+	case !r.spec.countsClasses():
+		pairs := p.pairs
+		for i, e := range block {
+			pair, weight, terms := &pairs[e.row()], e.weight(), (*[2]int64)(s.terms[2*i:])
+			offsets[i], terms[0], terms[1] = e.row()*stride, weight*pair[0], weight*pair[1]
 		}
+	case words <= 2:
+		clear(s.terms[:words*len(block)])
+		for i, e := range block {
+			offsets[i], s.terms[i*words+e.class()/2] = e.row()*stride, e.count()
+		}
+	default: // a row touches one word of many
+		for c, column := range p.columns {
+			h, bins := s.histograms[c*maxBins*words:], r.byRow[column:]
+			for _, e := range block {
+				h[int(bins[e.row()*stride])*words+e.class()/2] += e.count()
+			}
+		}
+		return
 	}
+	kernel.AddToBins(s.histograms, s.terms[:], words, r.byRow, offsets, p.columns)
 }
 
-// sumTwo takes two columns at a time, so that rows in one bin of the first have the second's work between them.
-func sumTwo(h *[4 * maxBins]int64, first, second []uint8, offsets []int, terms [][2]int64) {
-	terms = terms[:len(offsets)]
-	for i, offset := range offsets {
-		a, b := 2*int(first[offset]), 2*maxBins+2*int(second[offset])
-		gradient, hessian := terms[i][0], terms[i][1]
-		h[a] += gradient
-		h[a+1] += hessian
-		h[b] += gradient
-		h[b+1] += hessian
-	}
-}
-
-func (r *Rows) countClasses(block []entry, columns []int32, s *scratch) {
-	words, stride := r.spec.words(), len(r.spec.Bins.Columns)
-	for c, column := range columns {
-		h, bins := s.histograms[c*maxBins*words:], r.binned[column:]
-		for _, e := range block {
-			h[int(bins[int(e.row)*stride])*words+int(e.class/2)] += int64(e.weight) << (32 * (e.class % 2))
-		}
-	}
-}
+// count is the entry's weight, in its class's half of a word.
+func (e entry) count() int64 { return e.weight() << (e.class() & 1 * 32) }
 
 // Sum is Histograms for a holder that grows trees alone. With Split, it makes Rows a Holders.
 func (r *Rows) Sum(request *Request, total []int64) error {

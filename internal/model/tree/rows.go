@@ -15,11 +15,12 @@ import (
 // Rows is one holder's training rows, and where each stands in the trees that are growing.
 // All of it can be rebuilt from the table and the model.
 type Rows struct {
-	spec    *Spec
-	holder  string
-	threads int
-	binned  []uint8
-	labels  []float64
+	spec            *Spec
+	holder          string
+	threads         int
+	byRow, byColumn []uint8 // bins
+	stride          int     // of byRow
+	labels          []float64
 	// Margins are boosting's outputs so far, row after row.
 	Margins []float64
 
@@ -30,12 +31,16 @@ type Rows struct {
 	answer  []int64
 }
 
-// entry is one row in one tree.
-type entry struct {
-	row    int32
-	class  uint16
-	weight uint16
+// entry is one row in one tree: its number, class and weight, in one word that moves at once.
+type entry uint64
+
+func newEntry(row int, class, weight uint16) entry {
+	return entry(row) | entry(class)<<32 | entry(weight)<<48
 }
+
+func (e entry) row() int      { return int(uint32(e)) }
+func (e entry) class() int    { return int(uint16(e >> 32)) }
+func (e entry) weight() int64 { return int64(e >> 48) }
 
 // span is a node's entries.
 type span struct {
@@ -45,14 +50,16 @@ type span struct {
 
 // NewRows bins a holder's rows. labels holds each one's class or value.
 func NewRows(spec *Spec, holder string, columns Columns, rows []int32, labels []float64, threads int) *Rows {
-	threads = max(1, threads)
-	return &Rows{spec: spec, holder: holder, threads: threads, binned: spec.Bins.apply(columns, rows, threads), labels: labels, scratch: make([]scratch, threads)}
+	r := &Rows{spec: spec, holder: holder, threads: max(1, threads), stride: spec.Bins.stride(), labels: labels}
+	r.byRow, r.byColumn = spec.Bins.apply(columns, rows, r.threads)
+	r.scratch = make([]scratch, r.threads)
+	return r
 }
 
 // Restart sets the margins to the base scores.
 func (r *Rows) Restart() { r.Margins = slices.Repeat(r.spec.Base, len(r.labels)) }
 
-const chunkRows = 8192
+const chunkRows = 2048
 
 // Begin puts the rows into the roots of a new batch. It returns their loss before
 // it, or for a forest's regression their squared error about the base, over all its trees.
@@ -80,8 +87,8 @@ func (r *Rows) Begin(batch Batch) (loss float64) {
 	loss = 0
 	for _, root := range r.spans {
 		for _, e := range root.entries {
-			miss := r.labels[e.row] - r.spec.Base[0]
-			loss += float64(e.weight) * miss * miss
+			miss := r.labels[e.row()] - r.spec.Base[0]
+			loss += float64(e.weight()) * miss * miss
 		}
 	}
 	return loss
@@ -111,18 +118,18 @@ func (r *Rows) sample(room []entry, tree int) []entry {
 	}
 	count, table, hasClasses := 0, poisson(), r.spec.countsClasses()
 	for row, label := range r.labels {
-		e := entry{row: int32(row), weight: 1}
+		class, weight := uint16(0), uint16(1)
 		switch {
 		case m.Bootstrap:
-			e.weight = uint16(table[uint16(random.Uint64())])
+			weight = uint16(table[uint16(random.Uint64())])
 		case random != nil && random.Float64() >= m.RowSample:
-			e.weight = 0
+			weight = 0
 		}
 		if hasClasses {
-			e.class = uint16(label)
+			class = uint16(label)
 		}
-		room[count] = e
-		count += int(min(1, e.weight))
+		room[count] = newEntry(row, class, weight)
+		count += int(min(1, weight))
 	}
 	return room[:count]
 }
@@ -149,7 +156,7 @@ func (r *Rows) Split(level *Level) error {
 	parallel.For(r.threads, len(level.Nodes), func(worker, i int) {
 		parent, spare := r.spans[level.Nodes[i]], &r.scratch[worker].entries
 		*spare = slices.Grow((*spare)[:0], len(parent.entries))[:len(parent.entries)]
-		left := partition(parent.entries, *spare, r.binned[level.Columns[i]:], len(r.spec.Bins.Columns), (*binSet)(level.Left[len(binSet{})*i:]))
+		left := partition(parent.entries, *spare, r.byColumn[int(level.Columns[i])*len(r.labels):], (*binSet)(level.Left[len(binSet{})*i:]))
 		r.spans[first+2*i], r.spans[first+2*i+1] = span{parent.entries[:left], parent.pairs}, span{parent.entries[left:], parent.pairs}
 	})
 	return nil
@@ -158,19 +165,33 @@ func (r *Rows) Split(level *Level) error {
 // partition puts the entries that go left first, and returns their number. Both
 // sides stay in row order, for the cache. It looks a block's bins up before it
 // moves any, so that their cache misses overlap, and it never branches on them.
-func partition(entries, spare []entry, column []uint8, stride int, set *binSet) (left int) {
+func partition(entries, spare []entry, column []uint8, set *binSet) (left int) {
 	var bins [256]uint8
 	right := 0
-	for block := range slices.Chunk(entries, len(bins)) {
-		for i, e := range block {
-			bins[uint8(i)] = column[int(e.row)*stride]
-		}
-		for i, e := range block {
-			goesLeft := int(set.has(bins[uint8(i)]))
-			entries[left], spare[right] = e, e
-			left, right = left+goesLeft, right+1-goesLeft
-		}
+	for from := 0; from < len(entries); from += len(bins) {
+		block := entries[from:min(from+len(bins), len(entries))]
+		lookUp(&bins, block, column)
+		left, right = deal(entries, spare, left, right, block, &bins, set)
 	}
 	copy(entries[left:], spare[:right])
 	return left
+}
+
+// lookUp and deal are not inlined, so that each loop has the registers to itself.
+//
+//go:noinline
+func lookUp(bins *[256]uint8, block []entry, column []uint8) {
+	for i := range block {
+		bins[uint8(i)] = column[block[i].row()]
+	}
+}
+
+//go:noinline
+func deal(lefts, rights []entry, left, right int, block []entry, bins *[256]uint8, set *binSet) (int, int) {
+	for i, e := range block {
+		goesLeft := int(set.has(bins[uint8(i)]))
+		lefts[left], rights[right] = e, e
+		left, right = left+goesLeft, right+1-goesLeft
+	}
+	return left, right
 }
