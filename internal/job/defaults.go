@@ -54,7 +54,11 @@ func (j *Job) fillDefaults(fileStem string) {
 	s.Server.LearningRate = cmp.Or(s.Server.LearningRate, j.byModel(rates.network, rates.linear))
 
 	for key, local := range j.Locals() {
-		j.fillLocal(local, key)
+		if s.Averages() {
+			j.fillLocal(local, key)
+		} else { // no other key applies, so none is written
+			*local = Local{ClassWeight: local.ClassWeight}
+		}
 	}
 
 	sim := &j.Simulate

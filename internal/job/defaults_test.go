@@ -12,6 +12,20 @@ func TestOnlyTheModelIsRequired(t *testing.T) {
 		Name:     "job",
 		Seed:     1,
 		Data:     Data{Holdout: Holdout{Validation: 0.1, Test: 0.1, Seed: 1}},
+		Model:    Model{Type: Linear},
+		Strategy: Strategy{Type: Newton},
+		Evaluate: Evaluate{Every: 1},
+		Stop:     Stop{Rounds: 100},
+		Members:  Members{Quorum: 1, Deadline: 10 * time.Minute},
+		Simulate: Simulate{Delays: []Delay{{Share: 1, Seconds: 1}}},
+	})
+}
+
+func TestDefaultsOfAveraging(t *testing.T) {
+	same(t, "job", mustParse(t, averaged), &Job{
+		Name:     "job",
+		Seed:     1,
+		Data:     Data{Holdout: Holdout{Validation: 0.1, Test: 0.1, Seed: 1}},
 		Model:    Model{Type: Linear, L2: 0.0001},
 		Strategy: Strategy{Type: FedAvg, Aggregate: Mean, Weighting: ByRows, Server: Server{Type: "sgd", LearningRate: 1}},
 		Local:    Local{Epochs: 1, BatchSize: 32, Optimizer: Optimizer{Type: "sgd", LearningRate: 0.05, Damped: true}, Schedule: Schedule{Type: "constant"}},
@@ -30,11 +44,11 @@ func TestShortFormsAndDefaultsMeanTheLongForm(t *testing.T) {
 		{"model: {type: linear, loss: squared}", "model: {type: linear, loss: squared}\ndata: {task: regression}"},
 		{"model: network\nlocal: {optimizer: adam}",
 			"model: network\nlocal: {optimizer: {type: adam, learning_rate: 0.001, beta1: 0.9, beta2: 0.999, eps: 1e-8, weight_decay: 0}}"},
-		{linear + "local: {optimizer: adamw}", linear + "local: {optimizer: {type: adamw, learning_rate: 0.01, weight_decay: 0.01}}"},
-		{linear + "local: {optimizer: adadelta}", linear + "local: {optimizer: {type: adadelta, learning_rate: 1, rho: 0.9, eps: 1e-6}}"},
-		{linear + "local: {schedule: cosine}\nstop: {rounds: 7}", linear + "local: {schedule: {type: cosine, rounds: 7}}\nstop: {rounds: 7}"},
+		{averaged + "local: {optimizer: adamw}", averaged + "local: {optimizer: {type: adamw, learning_rate: 0.01, weight_decay: 0.01}}"},
+		{averaged + "local: {optimizer: adadelta}", averaged + "local: {optimizer: {type: adadelta, learning_rate: 1, rho: 0.9, eps: 1e-6}}"},
+		{averaged + "local: {schedule: cosine}\nstop: {rounds: 7}", averaged + "local: {schedule: {type: cosine, rounds: 7}}\nstop: {rounds: 7}"},
 		{linear + "strategy: fedprox", linear + "strategy: {type: fedprox, mu: 0.01}"},
-		{linear + "strategy: {aggregate: trimmed_mean}", linear + "strategy: {aggregate: trimmed_mean, trim: 0.25}"},
+		{network + "strategy: {aggregate: trimmed_mean}", network + "strategy: {aggregate: trimmed_mean, trim: 0.25}"},
 		{linear + "seed: 9\nsimulate: {train: a.csv}", linear + "seed: 9\nsimulate: {train: {inputs: a.csv}, partition: {type: iid, sites: 4, seed: 9}}"},
 		{linear + "data: {positive: 1, categorical: [a]}", linear + "data: {positive: ['1'], categorical: {a: null}}"},
 		{linear + "stop: {rounds: 1e3}", linear + "stop: {rounds: 1_000}"},
@@ -47,6 +61,7 @@ func TestShortFormsAndDefaultsMeanTheLongForm(t *testing.T) {
 func TestAGivenZeroIsNotADefault(t *testing.T) {
 	j := mustParse(t, `
 model: {type: linear, l2: 0}
+strategy: fedavg
 data: {holdout: {test: 0, seed: 0}}
 local: {optimizer: {type: adamw, weight_decay: 0}}
 simulate: {train: a.csv, partition: {seed: 0}}`)
@@ -72,7 +87,7 @@ func TestSchedules(t *testing.T) {
 		"{type: cosine, rounds: 3}":                                 {2, 1.5, 0.5, 0, 0},
 		"{type: cosine, rounds: 2, floor: 0.1}":                     {2, 1.1, 0.2, 0.2, 0.2},
 	} {
-		j := mustParse(t, linear+"local: {optimizer: {type: adam, learning_rate: 2}, schedule: "+schedule+"}")
+		j := mustParse(t, averaged+"local: {optimizer: {type: adam, learning_rate: 2}, schedule: "+schedule+"}")
 		var got []float64
 		for _, round := range []int{0, 1, 2, 4, 8} {
 			got = append(got, j.Local.LearningRate(round))
@@ -82,14 +97,14 @@ func TestSchedules(t *testing.T) {
 }
 
 func TestSettledFillsWhatTheDataDecides(t *testing.T) {
-	j := mustParse(t, linear)
+	j := mustParse(t, averaged)
 	same(t, "job", j.Settled("y", Regression, 3), mustParse(t, `
 model: {type: linear, loss: squared}
 data: {label: y, task: regression}
-strategy: {sites_per_round: 3}
+strategy: {type: fedavg, sites_per_round: 3}
 evaluate: {metrics: [rmse, mae, r2]}`))
 	same(t, "threshold", j.Settled("y", Binary, 3).Evaluate.Threshold, 0.5)
-	same(t, "the job itself", j, mustParse(t, linear))
+	same(t, "the job itself", j, mustParse(t, averaged))
 }
 
 func TestInherit(t *testing.T) {

@@ -26,10 +26,9 @@ func (j *Job) encode() *yaml.Node {
 	if !j.Strategy.Averages() {
 		for _, key := range averagingOnly {
 			section, name, _ := strings.Cut(key, ".")
-			remove(child(root, section), name)
-		}
-		if len(child(root, "local").Content) == 0 {
-			remove(root, "local")
+			if node := child(root, section); node != nil {
+				remove(node, name)
+			}
 		}
 	}
 	return root

@@ -63,20 +63,21 @@ func loadsBack(t testing.TB, j *Job) {
 
 func TestAWrittenJobLoadsBack(t *testing.T) {
 	for _, content := range []string{
-		everyKey, linear, "model: network", "model: {type: network, layers: []}",
+		everyKey, linear, averaged, "model: network", "model: {type: network, layers: []}",
 		linear + "data: {categorical: [b, a]}", linear + "data: {categorical: [], missing: {a: }, drop: []}",
 		linear + "simulate: {train: a, partition: {type: classes, seed: 0}}",
 		linear + "simulate: {train: a, partition: {type: column, column: c}}",
 	} {
 		loadsBack(t, mustParse(t, content))
 	}
-	loadsBack(t, mustParse(t, linear).Settled("y", Binary, 4))
+	loadsBack(t, mustParse(t, averaged).Settled("y", Binary, 4))
 }
 
 func TestOddNamesLoadBack(t *testing.T) {
 	const template = `
 name: NAME
 model: linear
+strategy: fedavg
 data: {label: NAME, use: [NAME], categorical: {NAME: [NAME]}, missing: {NAME: NAME}}
 local: {class_weight: {NAME: 2}}
 members: {sites: [NAME], overrides: {NAME: {local: {epochs: 2}}}}
@@ -93,7 +94,7 @@ simulate: {sites: {NAME: {train: NAME}}}`
 }
 
 func TestAWrittenJobShowsItsDefaults(t *testing.T) {
-	written, err := mustParse(t, linear).YAML()
+	written, err := mustParse(t, averaged).YAML()
 	same(t, "error", err, nil)
 	for _, want := range []string{"rounds: 50", "batch_size: 32", "learning_rate: 0.05", "deadline: 10m\n", "l2: 0.0001"} {
 		if !strings.Contains(string(written), want) {

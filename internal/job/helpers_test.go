@@ -11,7 +11,11 @@ import (
 	"github.com/consort-fl/consort/internal/fault"
 )
 
-const linear = "model: linear\n"
+const (
+	linear   = "model: linear\n"
+	network  = "model: network\n"
+	averaged = linear + "strategy: fedavg\n" // takes the keys of local, which newton refuses
+)
 
 func parse(content string, sets ...string) (*Job, error) {
 	return Parse("job.yaml", []byte(content), Options{Set: sets})

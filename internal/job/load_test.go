@@ -73,7 +73,7 @@ func TestTenThousandSitesWithOverridesFit(t *testing.T) {
 		fmt.Fprintf(&sites, "    s%d: {train: s%d.csv}\n", i, i)
 		fmt.Fprintf(&overrides, "    s%d: {local: {batch_size: %d}}\n", i, i+1)
 	}
-	j := mustParse(t, linear+"local: {epochs: 2, optimizer: {type: adam, learning_rate: 1}}\n"+
+	j := mustParse(t, averaged+"local: {epochs: 2, optimizer: {type: adam, learning_rate: 1}}\n"+
 		"simulate:\n  sites:\n"+sites.String()+"members:\n  overrides:\n"+overrides.String())
 	same(t, "files", len(j.Files()), 10_000)
 	same(t, "the last batch size", j.LocalAt("s9999").BatchSize, 10_000)
@@ -103,9 +103,10 @@ func TestPaths(t *testing.T) {
 // FuzzParse holds that any content is refused as the user's fault, or is a job that can be written and read again.
 func FuzzParse(f *testing.F) {
 	f.Add(everyKey, "model.layers.0.conv2d.kernel=3")
-	f.Add(linear, "local.optimizer.type=adam")
+	f.Add(averaged, "local.optimizer.type=adam")
 	f.Add(`{"model": {"type": "network"}, "simulate": {"train": "a", "partition": "dirichlet"}}`, "seed=null")
-	f.Add(linear+"local: &l {optimizer: adamw}\nmembers: {overrides: {a: {local: *l}, b: }}", "data={use: [a]}")
+	f.Add("model: forest\nlocal: {class_weight: balanced}", "model.features_per_split=3")
+	f.Add(averaged+"local: &l {optimizer: adamw}\nmembers: {overrides: {a: {local: *l}, b: }}", "data={use: [a]}")
 	f.Fuzz(func(t *testing.T, content, set string) {
 		for _, sets := range [][]string{nil, {set}} {
 			if j, err := parse(content, sets...); err == nil {

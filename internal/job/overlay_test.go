@@ -9,21 +9,21 @@ func TestSetMeansTheEditedFile(t *testing.T) {
 		sets          []string
 		want          string
 	}{
-		{"replaces a value", linear + "stop: {rounds: 5, patience: 2}", []string{"stop.rounds=7"}, linear + "stop: {rounds: 7, patience: 2}"},
-		{"replaces a mapping whole", linear + "stop: {rounds: 5, patience: 2}", []string{"stop={rounds: 7}"}, linear + "stop: {rounds: 7}"},
-		{"makes parents", linear + "local:", []string{"local.optimizer.momentum=0.9"}, linear + "local: {optimizer: {momentum: 0.9}}"},
+		{"replaces a value", averaged + "stop: {rounds: 5, patience: 2}", []string{"stop.rounds=7"}, averaged + "stop: {rounds: 7, patience: 2}"},
+		{"replaces a mapping whole", averaged + "stop: {rounds: 5, patience: 2}", []string{"stop={rounds: 7}"}, averaged + "stop: {rounds: 7}"},
+		{"makes parents", averaged + "local:", []string{"local.optimizer.momentum=0.9"}, averaged + "local: {optimizer: {momentum: 0.9}}"},
 		{"fills an empty file", "", []string{"model=linear"}, linear},
-		{"takes YAML", linear, []string{"data.use=[a, 'b, c']", "data.label=x=y"}, linear + "data: {use: [a, 'b, c'], label: x=y}"},
-		{"the last wins", linear, []string{"seed=2", "seed=3"}, linear + "seed: 3"},
-		{"builds on an earlier one", linear, []string{"stop={rounds: 7}", "stop.patience=2"}, linear + "stop: {rounds: 7, patience: 2}"},
+		{"takes YAML", averaged, []string{"data.use=[a, 'b, c']", "data.label=x=y"}, averaged + "data: {use: [a, 'b, c'], label: x=y}"},
+		{"the last wins", averaged, []string{"seed=2", "seed=3"}, averaged + "seed: 3"},
+		{"builds on an earlier one", averaged, []string{"stop={rounds: 7}", "stop.patience=2"}, averaged + "stop: {rounds: 7, patience: 2}"},
 		{"a list position", layers, []string{"model.layers.1=tanh", "model.layers.0.dense=8"}, "model: {type: network, layers: [{dense: 8}, tanh]}"},
 		{"opens a short form", linear + "strategy: fedprox", []string{"strategy.mu=1", "model.l1=2"}, "model: {type: linear, l1: 2}\nstrategy: {type: fedprox, mu: 1}"},
-		{"null restores the default", linear + "stop: {rounds: 5, patience: 2}", []string{"stop.rounds=null", "stop.patience="}, linear},
-		{"null makes way", linear + "local: {epochs: 2}", []string{"local.epochs=null", "local.steps=3"}, linear + "local: {steps: 3}"},
-		{"leaves an alias alone", linear + "simulate: {sites: {a: &s {train: x}, b: *s}}", []string{"simulate.sites.a.train=y"},
-			linear + "simulate: {sites: {a: {train: y}, b: {train: x}}}"},
-		{"reaches the overrides", linear + "members: {overrides: {a: {local: {epochs: 2}}}}", []string{"local.batch_size=4"},
-			linear + "local: {batch_size: 4}\nmembers: {overrides: {a: {local: {epochs: 2, batch_size: 4}}}}"},
+		{"null restores the default", averaged + "stop: {rounds: 5, patience: 2}", []string{"stop.rounds=null", "stop.patience="}, averaged},
+		{"null makes way", averaged + "local: {epochs: 2}", []string{"local.epochs=null", "local.steps=3"}, averaged + "local: {steps: 3}"},
+		{"leaves an alias alone", averaged + "simulate: {sites: {a: &s {train: x}, b: *s}}", []string{"simulate.sites.a.train=y"},
+			averaged + "simulate: {sites: {a: {train: y}, b: {train: x}}}"},
+		{"reaches the overrides", averaged + "members: {overrides: {a: {local: {epochs: 2}}}}", []string{"local.batch_size=4"},
+			averaged + "local: {batch_size: 4}\nmembers: {overrides: {a: {local: {epochs: 2, batch_size: 4}}}}"},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			same(t, "job", mustParse(t, c.content, c.sets...), mustParse(t, c.want))
@@ -69,9 +69,9 @@ func TestAnOverrideIsLaidOverTheJobsSettings(t *testing.T) {
 		{"no class weights", "{class_weight: balanced}", "{local: {class_weight: {}}}", "{class_weight: {}}"},
 	} {
 		t.Run(c.name, func(t *testing.T) {
-			plain := linear + "local: " + c.local
+			plain := averaged + "local: " + c.local
 			j := mustParse(t, plain+"\nmembers: {overrides: {st.mary: "+c.override+"}}")
-			same(t, "at the site", *j.LocalAt("st.mary"), mustParse(t, linear+"local: "+c.want).Local)
+			same(t, "at the site", *j.LocalAt("st.mary"), mustParse(t, averaged+"local: "+c.want).Local)
 			same(t, "elsewhere", *j.LocalAt("other"), mustParse(t, plain).Local)
 			loadsBack(t, j)
 		})
@@ -79,6 +79,6 @@ func TestAnOverrideIsLaidOverTheJobsSettings(t *testing.T) {
 }
 
 func TestOnlyLocalSettingsCanBeOverridden(t *testing.T) {
-	_, err := parse(linear + "local: {epochs: 2}\nmembers: {overrides: {a: {batch_size: 4}}}")
+	_, err := parse(network + "local: {epochs: 2}\nmembers: {overrides: {a: {batch_size: 4}}}")
 	refused(t, err, `job.yaml:3: members.overrides.a.batch_size: unknown key "batch_size"; choose from local`)
 }

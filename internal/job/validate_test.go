@@ -75,7 +75,7 @@ func TestEachFaultIsReportedOnceWithItsLineAndKey(t *testing.T) {
 		{"simulate: {delays: [{share: 0.5}, {share: 0.25}]}", "simulate.delays: the shares add up to 0.75"},
 	} {
 		t.Run(c[0], func(t *testing.T) {
-			_, err := parse(linear + "\n" + c[0])
+			_, err := parse(network + "\n" + c[0])
 			refused(t, err, "job.yaml:3: "+c[1])
 		})
 	}
@@ -85,7 +85,7 @@ func TestFaultsInTheModel(t *testing.T) {
 	for _, c := range [][2]string{
 		{"", "job.yaml: model: is missing; add one"},
 		{"model: {}", "job.yaml:1: model.type: is missing; choose from network, linear"},
-		{"model: boost", `job.yaml:1: model.type: unknown value "boost"`},
+		{"model: svm", `job.yaml:1: model.type: unknown value "svm"`},
 		{"model: {type: linear, layers: [relu]}", "job.yaml:1: model.layers: does not apply to type linear, only to network"},
 		{"model: {type: network, l2: 1}", "job.yaml:1: model.l2: does not apply to type network"},
 		{"model:\n type: network\n layers:\n - relu\n - rellu", `job.yaml:5: model.layers.1.rellu: unknown key "rellu"; did you mean "relu"?`},
@@ -107,7 +107,7 @@ data:
   lable: y
 local:
   batch_size: -1
-model: linear
+model: network
 members:
   overrides:
     a: {local: {epochs: 0}}
