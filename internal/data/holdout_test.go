@@ -100,3 +100,25 @@ func TestAGroupHasManySpellings(t *testing.T) {
 		t.Errorf("got the groups %v, want two pairs", g)
 	}
 }
+
+func TestOnlySplitsWithoutAFileAreHeldOut(t *testing.T) {
+	_, sites := mustAgree(t, "", visits(200, 200), visits(30, 30))
+	train, own := sites[0].table.All(), sites[1].table.All()
+	shares := job.Holdout{Validation: 0.1, Test: 0.25}
+	for _, c := range []struct {
+		name    string
+		files   Splits
+		holdout job.Holdout
+		want    []int // training, validation and test rows
+	}{
+		{"one file", Splits{Train: train}, shares, []int{130, 20, 50}},
+		{"no holdouts", Splits{Train: train}, job.Holdout{}, []int{200, 0, 0}},
+		{"a test file", Splits{Train: train, Test: own}, shares, []int{180, 20, 30}},
+		{"a validation file", Splits{Train: train, Validation: own}, shares, []int{150, 30, 50}},
+		{"three files", Splits{Train: train, Validation: own, Test: own}, shares, []int{200, 30, 30}},
+	} {
+		got := c.files.WithHoldouts(sites[0], c.holdout, "a")
+		same(t, c.name, []int{got[Train].Len(), got[Validation].Len(), got[Test].Len()}, c.want)
+		same(t, c.name+": the rows passed in", c.files[Train].Len(), 200)
+	}
+}

@@ -74,7 +74,7 @@ func TestFileRoundTrip(t *testing.T) {
 func TestHashCoversEveryWeight(t *testing.T) {
 	m := imageModel()
 	for _, part := range m.Network().Layout.Parts {
-		changed := &Model{m.Design, m.Clone()}
+		changed := &Model{Design: m.Design, Parameters: Parameters{Weights: slices.Clone(m.Weights)}}
 		if part.In(changed.Weights)[0]++; changed.SHA256() == m.SHA256() {
 			t.Errorf("%s is left out", part.Name)
 		}
@@ -135,7 +135,7 @@ func TestForgedFilesAreRefused(t *testing.T) {
 		"no description":        {set(designKey, ""), "description is damaged"},
 		"a null description":    {set(designKey, "null"), "no schema"},
 		"no schema":             {design(`"schema":null`), "no schema"},
-		"an unknown type":       {design(`"type":"forest"`), `"forest"`},
+		"an unknown type":       {design(`"type":"svm"`), `"svm"`},
 		"linear, with layers":   {design(`"type":"linear","layers":[{"relu":{}}]`), "linear"},
 		"a threshold of 0":      {design(`"threshold":0`), "threshold"},
 		"a threshold above 1":   {design(`"threshold":7`), "threshold"},

@@ -45,7 +45,7 @@ func imageSchema() *data.Schema {
 // newModel has random weights. model is as in a job file.
 func newModel(model string, schema *data.Schema) *Model {
 	design := must(NewDesign(parseJob(model), schema))
-	return &Model{design, Parameters{design.Network().Init(rand.New(rand.NewPCG(1, 2)))}}
+	return &Model{Design: design, Parameters: Parameters{Weights: design.Network().Init(rand.New(rand.NewPCG(1, 2)))}}
 }
 
 func imageModel() *Model {

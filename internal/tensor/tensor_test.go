@@ -58,3 +58,23 @@ func TestArrangePutsParametersFirst(t *testing.T) {
 		t.Errorf("-want +got:\n%s", diff)
 	}
 }
+
+func TestInt32SurvivesAFile(t *testing.T) {
+	want := []int32{math.MinInt32, -1, math.MaxInt32} // an odd count, beside a wider type
+	written := File{Tensors: []Tensor{Of("narrow", want), Of("wide", []int64{7})}}
+	file, err := Parse(written.Bytes())
+	if err != nil {
+		t.Fatal(err)
+	}
+	var narrow []int32
+	if err := Read(file, "narrow", &narrow); err != nil || !slices.Equal(narrow, want) {
+		t.Errorf("got %v, %v", narrow, err)
+	}
+	var wide []int64
+	if err := Read(file, "wide", &wide); err != nil || !slices.Equal(wide, []int64{7}) {
+		t.Errorf("got %v, %v", wide, err)
+	}
+	if got, err := Values[float32](Of("narrow", want)); err == nil {
+		t.Errorf("read as float32: %v", got)
+	}
+}
