@@ -22,7 +22,7 @@ type Estimate struct {
 func (b *Basis) Estimates(coefficients []float64, f *Factor, loss float64, rows int64) (estimates []Estimate) {
 	var errorsOf interface {
 		Quantile(p float64) float64
-		Survival(x float64) float64
+		CDF(x float64) float64
 	} = distuv.UnitNormal
 	unit, noise := 1.0, 1.0
 	if b.schema.Task() == job.Regression {
@@ -53,7 +53,7 @@ func (b *Basis) Estimates(coefficients []float64, f *Factor, loss float64, rows 
 			e.Value += b.schema.Target.Mean
 		}
 		if e.StdError = math.Sqrt(noise * f.variance(mix, i)); e.StdError > 0 {
-			e.Margin, e.P = critical*e.StdError, 2*errorsOf.Survival(math.Abs(e.Value)/e.StdError)
+			e.Margin, e.P = critical*e.StdError, 2*errorsOf.CDF(-math.Abs(e.Value)/e.StdError) // the upper tail would round to 0
 		}
 		estimates = append(estimates, e)
 	}
