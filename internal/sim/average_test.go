@@ -21,6 +21,7 @@ import (
 func threeWeights(t *testing.T) *study {
 	s := &study{t: t, dir: t.TempDir(), job: `
 model: {type: linear, l2: 0, from: start}
+strategy: fedavg
 data: {holdout: {validation: 0, test: 0}}
 local: {optimizer: {learning_rate: 0.5}}
 stop: {rounds: 1}
@@ -52,7 +53,7 @@ func TestAveragingByHand(t *testing.T) {
 		"server rate":  {[]string{"strategy.server.learning_rate=2"}, []float32{1.5, 1.5, 2}},
 		"median":       {[]string{five, "strategy.aggregate=median"}, []float32{2, 0, 1}},
 		"even median":  {[]string{"strategy.aggregate=median"}, []float32{1.5, 0.5, 1}},
-		"trimmed mean": {[]string{five, "strategy={aggregate: trimmed_mean, trim: 0.2}"}, []float32{1 + 5.0/3, 1.0 / 3, 2}},
+		"trimmed mean": {[]string{five, "strategy={type: fedavg, aggregate: trimmed_mean, trim: 0.2}"}, []float32{1 + 5.0/3, 1.0 / 3, 2}},
 		"override":     {[]string{"members.overrides.a.local.optimizer.learning_rate=1"}, []float32{1.5, 0.75, 1.25}},
 		"l2":           {[]string{"model.l2=1"}, []float32{0.75, 0.75, 1}},
 		"l1":           {[]string{"model.l1=0.5"}, []float32{1, 0.75, 1}},

@@ -22,6 +22,12 @@ var crashJobs = map[string][]string{
 	"yogi, norms, dropout": {"strategy.server=yogi", "model.layers=[{dense: 6}, batch_norm, relu, dropout]"},
 	"patience":             {"stop={rounds: 9, patience: 1}", "local.optimizer.learning_rate=2"},
 	"time-outs":            {"members={quorum: 0.5, deadline: 5s}", "simulate.delays=[{share: 0.7}, {share: 0.3, seconds: 9}]"},
+	"boost, multiclass":    {"model={type: boost, depth: 2, bins: 8, row_sample: 0.8}", "data.label=colour"},
+	"boost, regression":    {"model={type: boost, depth: 2, bins: 4}", "data.label=x"},
+	"boost, patience":      {"model={type: boost, depth: 2, bins: 4, learning_rate: 1, lambda: 0}", "stop={rounds: 9, patience: 1}"},
+	"forest, two batches":  {"model={type: forest, trees: 12, depth: 2, bins: 4}"},
+	"ring":                 {"model={type: boost, trees: 9, depth: 2, bins: 4}", "strategy={type: ring, trees_per_visit: 2}"},
+	"newton":               {"model=linear", "stop.rounds=20"},
 }
 
 var errCrash = errors.New("crash")

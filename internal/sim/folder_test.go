@@ -125,7 +125,7 @@ func TestTwoRunsCannotShareAFolder(t *testing.T) {
 }
 
 func TestRecordedJobRepeatsTheRun(t *testing.T) {
-	for _, sets := range [][]string{stateful, {"model=linear", "data.label=x", "members.overrides.a.local.steps=2"}} {
+	for _, sets := range [][]string{stateful, {"model=linear", "strategy=fedavg", "data.label=x", "members.overrides.a.local.steps=2"}} {
 		s := newStudy(t)
 		want := s.run(sets...)
 		j, err := job.Load(s.path("run", run.JobFile), job.Options{})
