@@ -43,7 +43,9 @@ def main() -> None:
             return own
 
         peer(*script, "--generate", ROWS)
-        theirs, boosts, forests = zip(*((peer(*script), train("boost"), train("forest")) for _ in range(args.repeats)), strict=True)
+        theirs, boosts, forests = zip(
+            *((peer(*script), train("boost"), train("forest")) for _ in range(args.repeats)), strict=True
+        )
         xgboost = statistics.median(result["seconds"] for result in theirs)
         print("\n| Model | Rows | Seconds | Ratio | Test AUC | Peak memory, MB |\n|---|---|---|---|---|---|")
         print(f"| XGBoost, pooled | {ROWS:,} | {xgboost:.2f} | | {theirs[0]['auc']:.4f} | |")

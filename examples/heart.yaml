@@ -2,6 +2,7 @@
 # The data is UCI Heart Disease (Janosi, Steinbrunn, Pfisterer and Detrano). Get the four
 # processed.*.data files from https://archive.ics.uci.edu/dataset/45/heart+disease, then:
 #   consort simulate examples/heart.yaml --data-dir FOLDER
+# To set each hospital alone beside the federation, add --compare.
 # To see how the model does at a hospital that took no part, add:
 #   --set 'members.external=[zurich]'
 data:

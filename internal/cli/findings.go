@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"fmt"
 	"io"
 	"math"
@@ -46,14 +47,20 @@ func coefficientTable(w io.Writer, result *run.Result) {
 		heading, show = "estimate", func(v float64) float64 { return v }
 	}
 	t.add("term", heading, "95% from", "to")
-	for _, c := range result.Coefficients {
+	const most = 12
+	coefficients := slices.Clone(result.Coefficients)
+	if len(coefficients) > most { // those furthest from 0, in standard errors
+		clarity := func(c run.Coefficient) float64 { return math.Abs(c.Estimate) / cmp.Or(c.StdError, math.Inf(1)) }
+		slices.SortStableFunc(coefficients, func(a, b run.Coefficient) int { return cmp.Compare(clarity(b), clarity(a)) })
+	}
+	for _, c := range coefficients {
 		if term := strings.TrimPrefix(c.Class+": "+c.Term, ": "); c.StdError > 0 {
 			t.add(term, number(show(c.Estimate)), number(show(c.Estimate-c.Margin)), number(show(c.Estimate+c.Margin)))
 		} else if c.Fitted {
 			t.add(term, number(show(c.Estimate)), "-", "-")
 		}
 	}
-	writeShort(w, t, 12, run.CoefficientsFile)
+	writeShort(w, t, most, run.CoefficientsFile)
 }
 
 // comparisonTable ends with the federation and the pooled rows, which are the last two contenders.
@@ -71,9 +78,13 @@ func comparisonTable(w io.Writer, contenders []run.Contender) {
 		return "-"
 	}
 	t, header := &table{indent: "  "}, append([]string{"trained by", "rows"}, names...)
-	byOwn := len(names) > 0 && slices.ContainsFunc(sites, func(c run.Contender) bool { return c.OwnFederated != nil })
+	// A site's own rows may be of one class, so take the first metric that all of them have.
+	own := slices.IndexFunc(names, func(name string) bool {
+		return !slices.ContainsFunc(sites, func(c run.Contender) bool { return c.OwnFederated != nil && cell(c.OwnFederated, name) == "-" })
+	})
+	byOwn := own >= 0 && slices.ContainsFunc(sites, func(c run.Contender) bool { return c.OwnFederated != nil })
 	if byOwn {
-		header = append(header, "own "+names[0], "if it joins")
+		header = append(header, "own "+names[own], "if it joins")
 	}
 	t.add(header...)
 	shown := slices.Concat(sites[:min(len(sites), mostSites)], together)
@@ -83,7 +94,7 @@ func comparisonTable(w io.Writer, contenders []run.Contender) {
 			row = append(row, cell(c.Test, name))
 		}
 		if byOwn && c.OwnFederated != nil {
-			row = append(row, cell(c.Own, names[0]), cell(c.OwnFederated, names[0]))
+			row = append(row, cell(c.Own, names[own]), cell(c.OwnFederated, names[own]))
 		}
 		t.add(row...)
 	}
@@ -96,10 +107,16 @@ func comparisonTable(w io.Writer, contenders []run.Contender) {
 	if len(sites) > mostSites {
 		fmt.Fprintf(w, "  %d more sites are in %s.\n", len(sites)-mostSites, run.ComparisonFile)
 	}
+	var warned []string
 	for _, c := range shown {
 		if c.Problem != "" {
 			fmt.Fprintf(w, "  %s could not be trained: %s\n", fault.Printable(c.Name), strings.ReplaceAll(c.Problem, "\n", "; "))
+		} else if len(c.Warnings) > 0 {
+			warned = append(warned, c.Name)
 		}
+	}
+	if warned != nil {
+		fmt.Fprintf(w, "  %s has warnings on: %s.\n", run.ComparisonFile, fault.List(warned))
 	}
 	fmt.Fprintln(w)
 }

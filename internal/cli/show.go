@@ -170,8 +170,12 @@ func scoreTable(w io.Writer, summary *run.Summary) {
 func writeResult(w io.Writer, j *job.Job, result *run.Result, comparison []run.Contender, dir string) error {
 	var text strings.Builder
 	s := result.Summary
+	trained := plural(s.Rounds, "round")
+	if trees := result.Model.TreeCount(); trees > 0 {
+		trained += " (" + plural(trees, "tree") + " in the model)"
+	}
 	fmt.Fprintf(&text, "\nTrained %s in %.1f s, %s; %s up, %s down.\n",
-		plural(s.Rounds, "round"), s.TrainSeconds, ending(s), byteSize(s.BytesUp), byteSize(s.BytesDown))
+		trained, s.TrainSeconds, ending(s), byteSize(s.BytesUp), byteSize(s.BytesDown))
 	if s.BestRound != 0 {
 		fmt.Fprintf(&text, "Kept the model of round %d, which had the lowest validation loss.\n", s.BestRound)
 	}

@@ -32,7 +32,7 @@ func (j *Job) fillDefaults(fileStem string) {
 		j.Model.Layers = []Layer{{Flatten: &Plain{}}, {Dense: &Dense{Units: 64}}, {ReLU: &Plain{}}}
 	}
 
-	if (j.Model.Loss == Squared || j.Model.Criterion == Variance) && j.Data.Positive == nil {
+	if j.Model.Loss == Squared && j.Data.Positive == nil {
 		j.Data.Task = cmp.Or(j.Data.Task, Regression)
 	}
 	if j.Model.Type == Linear && j.Strategy.Averages() && !j.origin.given("model.l2") {

@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/consort-fl/consort/internal/job"
 	"github.com/consort-fl/consort/internal/metric"
@@ -30,6 +31,7 @@ type Contender struct {
 	TrainRows int64
 	Test      *metric.Report // on the test rows of all
 	Problem   string         // why it could not be trained
+	Warnings  []string
 	// For a site alone: its model and the federation's, on its own test rows.
 	Own, OwnFederated *metric.Report
 }
@@ -93,7 +95,7 @@ func WriteComparison(dir string, contenders []Contender) error {
 		for _, name := range names {
 			row = append(row, numberCell(report.Value(name)))
 		}
-		rows = append(rows, append(row, TextCell(c.Problem)))
+		rows = append(rows, append(row, TextCell(c.Problem+strings.Join(c.Warnings, "; "))))
 	}
 	for _, c := range contenders {
 		if add(c, "all", c.Test); c.Own != nil {

@@ -51,7 +51,7 @@ func Compare(ctx context.Context, j *job.Job, federated *run.Result, o Options, 
 		contenders = append(contenders, run.Contender{Name: name, TrainRows: int64(own[data.Train].Len())})
 		summary, err := f.trainedBy(site, own, splits, schema).runAside(ctx, o.Threads)
 		if c := &contenders[len(contenders)-1]; err == nil {
-			c.Test = summary.Test
+			c.Test, c.Warnings = summary.Test, summary.Warnings
 		} else if ctx.Err() == nil { // a site that cannot train alone is an answer, not a failure
 			c.Problem, err = err.Error(), nil
 		}
@@ -65,6 +65,8 @@ func Compare(ctx context.Context, j *job.Job, federated *run.Result, o Options, 
 		c := &contenders[len(contenders)-1]
 		if c.OwnFederated = federated.Summary.Sites[site].Test; summary != nil {
 			c.Own = summary.Sites[site].Test
+		} else if len(federated.Summary.Sites[site].Classes) == 1 {
+			c.Problem = "its rows are all of one class"
 		}
 		together.TrainRows += c.TrainRows
 	}

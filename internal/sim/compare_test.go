@@ -61,7 +61,7 @@ func TestCompareReportsASiteThatCannotTrainAlone(t *testing.T) {
 	for i, c := range contenders {
 		expect(t, c.Name+" has a problem, and no scores", []bool{c.Problem != "", c.Test == nil}, []bool{i == 0, i == 0})
 	}
-	expect(t, contenders[0].Problem+" names the class", strings.Contains(contenders[0].Problem, `"no"`), true)
+	expect(t, "why", contenders[0].Problem, "its rows are all of one class")
 }
 
 func TestCompareScoresASiteOnClassesThatItLacks(t *testing.T) {
@@ -71,7 +71,7 @@ func TestCompareScoresASiteOnClassesThatItLacks(t *testing.T) {
 		result, contenders := s.compare("data.label=colour")
 		alone := contenders[0]
 		if alone.Test == nil {
-			t.Fatalf("%s: %s", model, alone.Problem)
+			t.Fatalf("%s: %s", model, acontenders[0].Problem)
 		}
 		expect(t, model+": test rows", alone.Test.Rows, result.Summary.Test.Rows)
 		expect(t, model+": the federation is better", result.Summary.Test.Values["log_loss"] < alone.Test.Values["log_loss"], true)

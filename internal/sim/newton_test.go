@@ -3,6 +3,7 @@ package sim_test
 import (
 	"fmt"
 	"math"
+	"math/rand/v2"
 	"slices"
 	"strconv"
 	"strings"
@@ -62,7 +63,7 @@ func TestCompleteSeparationIsNamed(t *testing.T) {
 	result := s.run(noHoldouts)
 	expectWarning(t, result, "separation", "z")
 	expectFinite(t, result)
-	expect(t, "z is noted", slices.Contains(termsNoted(result, "separates"), "z"), true)
+	expect(t, "z is noted", slices.Contains(termsNoted(result, "separated"), "z"), true)
 	expect(t, "the loss", lossOf(t, result, s.read("all.csv")) < 1e-6, true)
 }
 
@@ -73,7 +74,7 @@ func TestQuasiCompleteSeparationNamesOnlyItsCause(t *testing.T) {
 	result := s.run(noHoldouts)
 	expectWarning(t, result, "separation by z=sure:")
 	expectFinite(t, result)
-	expect(t, "noted", termsNoted(result, "separates"), []string{"z=sure"})
+	expect(t, "noted", termsNoted(result, "separated"), []string{"z=sure"})
 	for _, c := range result.Coefficients {
 		expect(t, c.Term+" has a standard error", c.StdError > 0, c.Fitted && c.Term != "z=sure")
 	}
@@ -127,4 +128,21 @@ func TestStepIsHalvedWhileTheLossRises(t *testing.T) {
 	}
 	expectFinite(t, result)
 	expect(t, "the log odds of 19 to 1", result.Coefficients[1].Estimate, math.Log(19))
+}
+
+func TestSeparationOfOneClassNamesItsCauseAndGivesNoInterval(t *testing.T) {
+	s, random, text := newStudy(t), rand.New(rand.NewPCG(1, 1)), "x,noise,label\n"
+	for range 200 {
+		x, class := random.NormFloat64(), []string{"b", "c"}[random.IntN(2)]
+		if x > 1 {
+			class = "a"
+		}
+		text += fmt.Sprintf("%.3f,%s,%s\n", x, []string{"u", "v", "w"}[random.IntN(3)], class)
+	}
+	s.write("all.csv", text)
+	result := s.run("model=linear", "stop=null", "simulate={train: all.csv}", noHoldouts)
+	expectWarning(t, result, "separation by x:")
+	for _, c := range result.Coefficients {
+		expect(t, c.Class+" "+c.Term, c.StdError, 0)
+	}
 }

@@ -3,6 +3,7 @@ package sim_test
 import (
 	"cmp"
 	"fmt"
+	"os"
 	"slices"
 	"strings"
 	"testing"
@@ -144,4 +145,17 @@ func TestSamplingFollowsTheSeed(t *testing.T) {
 		expect(t, set+" with another seed differs", s.hash(noHoldouts, set, "seed=99") != sampled, true)
 		expect(t, "without "+set+" the seed is idle", s.hash(noHoldouts, "seed=99"), plain)
 	}
+}
+
+func TestPatienceCanKeepTheModelThatItStartedFrom(t *testing.T) {
+	s := newStudy(t)
+	first := s.run("model={type: boost, depth: 2}", "stop={patience: 5}")
+	must(t, os.Rename(s.path("run"), s.path("first")))
+	again := s.run("model={type: boost, from: first, learning_rate: 1, lambda: 0, min_child_weight: 0}", "stop={patience: 2}")
+	expect(t, "model", again.Summary.ModelSHA256, first.Summary.ModelSHA256)
+	expectWarning(t, again, "that model is kept")
+}
+
+func TestTreesThatStopRoundsDropsAreWarnedOf(t *testing.T) {
+	expectWarning(t, newStudy(t).run("model=forest"), "30 of its 100 trees")
 }

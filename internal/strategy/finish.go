@@ -21,6 +21,9 @@ func (s *Job) finish(ctx context.Context, r *fed.Round, reason string, last *sco
 	} else if len(s.job.Stop.Target) > 0 && r.Number > 0 {
 		s.warn(r, fmt.Sprintf("stop.target was not reached before stop.%s ended the run", reason))
 	}
+	if stopping.Best.Known && stopping.Best.Round == 0 {
+		s.warn(r, "no round lowered the validation loss of model.from, so that model is kept")
+	}
 	kept, err := s.plan.Model(r, s.kept())
 	if err != nil {
 		return err
@@ -31,7 +34,7 @@ func (s *Job) finish(ctx context.Context, r *fed.Round, reason string, last *sco
 			s.warn(r, warning)
 		}
 	}
-	if last == nil || last.sites == nil || stopping.Best.Round != 0 && stopping.Best.Round != r.Number {
+	if last == nil || last.sites == nil || stopping.Best.Known && stopping.Best.Round != r.Number {
 		if last, err = s.score(ctx, r, s.kept(), true); err != nil {
 			return err
 		}
@@ -58,7 +61,7 @@ func (s *Job) finish(ctx context.Context, r *fed.Round, reason string, last *sco
 
 // kept is the job's result: the best model under patience, or else the last.
 func (s *Job) kept() plan.Snapshot {
-	if best := &s.state.Stopping.Best; best.Round != 0 {
+	if best := &s.state.Stopping.Best; best.Known {
 		return best.Parameters
 	}
 	return s.state.Learner.Snapshot()

@@ -16,7 +16,8 @@ type stopping struct {
 
 // best is the model with the lowest validation loss so far. It is kept only under patience.
 type best struct {
-	Round      int           `json:"round"` // 0 for none
+	Known      bool          `json:"known"`
+	Round      int           `json:"round"` // 0 for the model that the job started from
 	Loss       float64       `json:"loss"`
 	Parameters plan.Snapshot `json:"parameters"`
 }
@@ -54,11 +55,15 @@ func (s *stopping) observeScores(rules *job.Stop, round int, scores *scores, par
 	if s.meetsTarget(rules, scores.Validation) {
 		return run.ByTarget
 	}
+	return s.observeLoss(rules, round, scores, parameters)
+}
+
+func (s *stopping) observeLoss(rules *job.Stop, round int, scores *scores, parameters plan.Snapshot) string {
 	if rules.Patience == 0 || scores.Validation == nil {
 		return ""
 	}
-	if s.Best.Round == 0 || scores.validationLoss < s.Best.Loss {
-		s.Best = best{Round: round, Loss: scores.validationLoss, Parameters: parameters.Clone()}
+	if !s.Best.Known || scores.validationLoss < s.Best.Loss {
+		s.Best = best{Known: true, Round: round, Loss: scores.validationLoss, Parameters: parameters.Clone()}
 	}
 	if round-s.Best.Round >= rules.Patience {
 		return run.ByPatience

@@ -152,6 +152,14 @@ func (s *Job) start(ctx context.Context, r *fed.Round) (done bool, err error) {
 	if s.job.Stop.Rounds == 0 {
 		return true, s.finish(ctx, r, run.ByRounds, nil)
 	}
+	if from != nil && s.job.Stop.Patience > 0 { // the model that it starts from is the one to beat
+		snapshot := s.state.Learner.Snapshot()
+		scores, err := s.score(ctx, r, snapshot, false)
+		if err != nil {
+			return false, err
+		}
+		s.state.Stopping.observeLoss(&s.job.Stop, 0, scores, snapshot)
+	}
 	return false, nil
 }
 

@@ -54,6 +54,14 @@ func NewBasis(schema *data.Schema, rows int64, slotRows [][]int64) *Basis {
 // Len is the number of coefficients.
 func (b *Basis) Len() int { return b.outputs * len(b.terms) }
 
+// IsIntercept reports whether a coefficient is an output's intercept.
+func (b *Basis) IsIntercept(coefficient int) bool { return coefficient%len(b.terms) == 0 }
+
+// Widest names the column with the most levels.
+func (b *Basis) Widest() string {
+	return slices.MaxFunc(b.columns, func(x, y data.Feature) int { return x.Slots() - y.Slots() }).Name
+}
+
 func (b *Basis) name(t term) string {
 	if t.column < 0 {
 		return "(intercept)"

@@ -5,33 +5,46 @@ import (
 	"slices"
 )
 
-// The share of a coefficient's curvature that the ones before it must leave unexplained.
+// The share of a coefficient's curvature that the ones before it leave unexplained.
 const (
-	// Collinear is far above what rounding the columns to float32 leaves of an exact dependence, about 1e-14.
-	Collinear = 1e-10
-	// Singular is where float64 itself gives out.
-	Singular = 1e-14
+	// collinear is far above what rounding the columns to float32 leaves of an exact dependence, about 1e-14.
+	collinear = 1e-10
+	// singular is where float64 itself gives out.
+	singular = 1e-14
 )
 
-// Factor is the Cholesky factor of a Hessian, without the coefficients that it cannot determine.
+// Factor is the Cholesky factor of a Hessian, without some of its coefficients.
 type Factor struct {
 	lower   []float64
 	Skipped []bool
+	// Singular says that some direction has no curvature to speak of. It is given a
+	// trace, so that the variance of every coefficient along it comes out huge.
+	Singular bool
 }
 
-// NewFactor factors a Hessian in the order of its coefficients. It skips those in skip,
-// which may be nil, and any that those before it explain to within the tolerance.
-func NewFactor(sums *Sums, skip []bool, tolerance float64) *Factor {
+// NewFactor factors a Hessian in the order of its coefficients, without those in
+// skip. If skip is nil, it leaves out those that are collinear with ones before them.
+func NewFactor(sums *Sums, skip []bool) *Factor {
 	f := &Factor{lower: slices.Clone(sums.Hessian), Skipped: make([]bool, len(sums.Gradient))}
 	copy(f.Skipped, skip)
 	for i := range f.Skipped {
 		row := f.row(i)
 		f.forward(row[:i], 0)
-		left := row[i] - dot(row[:i], row[:i])
-		f.Skipped[i] = f.Skipped[i] || left <= tolerance*row[i]
-		row[i] = math.Sqrt(max(0, left))
+		left, least := row[i]-dot(row[:i], row[:i]), singular*row[i]+1e-100
+		if skip == nil {
+			f.Skipped[i] = left <= collinear*row[i]
+		}
+		f.Singular = f.Singular || left < least && !f.Skipped[i]
+		row[i] = math.Sqrt(max(left, least))
 	}
 	return f
+}
+
+// StdError is that of one coefficient, for a loss that is a log likelihood.
+func (f *Factor) StdError(coefficient int) float64 {
+	v := make([]float64, len(f.Skipped))
+	v[coefficient] = 1
+	return math.Sqrt(f.variance(v, coefficient))
 }
 
 func (f *Factor) row(i int) []float64 { return f.lower[rowStart(i):][:i+1] }

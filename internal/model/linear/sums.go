@@ -141,7 +141,7 @@ func addCells(row []float64, cells []cell, scale float64) {
 // Penalise adds strength/2 times the squares of all coefficients but the intercepts.
 func (b *Basis) Penalise(sums *Sums, coefficients []float64, strength float64) {
 	for i, beta := range coefficients {
-		if i%len(b.terms) != 0 {
+		if !b.IsIntercept(i) {
 			sums.Loss += strength * beta * beta / 2
 			sums.Gradient[i] += strength * beta
 			sums.Hessian[rowStart(i)+i] += strength

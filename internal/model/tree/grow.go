@@ -37,6 +37,7 @@ type node struct {
 	id      int32
 	path    uint64
 	columns []int32
+	tried   []int32 // earlier draws of columns
 	cells   int
 	sums    []int64 // nil in a root, until its histograms are in
 
@@ -86,8 +87,10 @@ func (g *Grower) Grow(batch Batch, holders Holders) (*Grove, error) {
 			cells += n.cells
 		}
 		keep := !last && !g.drawer.perNode && cells <= maxKeptCells
-		if err := g.search(open, keep, holders); err != nil {
-			return nil, err
+		for searching := open; len(searching) > 0; searching = g.redraw(searching) {
+			if err := g.search(searching, keep, holders); err != nil {
+				return nil, err
+			}
 		}
 		var level Level
 		if open = g.divide(open, &level, last, keep); len(open) == 0 {
@@ -106,11 +109,37 @@ func (g *Grower) newNode(path uint64, parent *node) *node {
 		n.columns, n.cells = parent.columns, parent.cells
 		return n
 	}
-	n.columns = g.drawer.draw(path)
-	for _, column := range n.columns {
+	g.setColumns(n, g.drawer.draw(path))
+	return n
+}
+
+func (g *Grower) setColumns(n *node, columns []int32) {
+	n.columns, n.cells = columns, 0
+	for _, column := range columns {
 		n.cells += g.spec.cells(column)
 	}
-	return n
+}
+
+// redraw gives new columns to the nodes whose draw could not split them at all, and returns those
+// nodes. Otherwise a table of yes-or-no columns would give stunted trees. Each try takes as many
+// columns as all before it, so that a node which nothing can split costs few round trips.
+func (g *Grower) redraw(searched []*node) (again []*node) {
+	for _, n := range searched {
+		if !g.drawer.perNode || n.split != nil || !g.judge.canSplit(n.sums) {
+			continue
+		}
+		n.tried = append(n.tried, n.columns...)
+		slices.Sort(n.tried)
+		rest := drawer{usable: slices.DeleteFunc(slices.Clone(g.drawer.usable), func(column int32) bool {
+			_, tried := slices.BinarySearch(n.tried, column)
+			return tried
+		})}
+		if rest.count = min(len(n.tried), len(rest.usable)); rest.count > 0 {
+			g.setColumns(n, rest.draw(childPath(n.path, 1+len(n.tried))))
+			again = append(again, n)
+		}
+	}
+	return again
 }
 
 // search finds each open node's best split. It takes one sum, unless that would be too long.

@@ -33,6 +33,12 @@ var sharedSetup = fed.Shared[setup]{Name: "bins"}
 
 // Start takes over the trees of the model that the job starts from.
 func (g *Growth) Start(_ context.Context, r *fed.Round, a *plan.Agreed, from *model.Parameters) error {
+	if j := a.Job; j.Strategy.Type == job.Histogram && a.Rounds > 0 {
+		perRound := map[string]int{job.Boost: 1, job.Forest: job.ForestBatch}[j.Model.Type]
+		if a.Rounds = min(a.Rounds, (j.Model.Trees+perRound-1)/perRound); a.Rounds*perRound < j.Model.Trees {
+			a.Warn("stop.rounds ends the job at %d of its %d trees; remove it to grow them all", a.Rounds*perRound, j.Model.Trees)
+		}
+	}
 	if from == nil {
 		return nil
 	}

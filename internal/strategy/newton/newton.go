@@ -8,6 +8,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/consort-fl/consort/internal/fault"
 	"github.com/consort-fl/consort/internal/fed"
 	"github.com/consort-fl/consort/internal/job"
 	"github.com/consort-fl/consort/internal/model"
@@ -38,8 +39,8 @@ func basisOf(design *model.Design, pooled *plan.Pooled) *linear.Basis {
 func (s *Strategy) Start(_ context.Context, _ *fed.Round, a *plan.Agreed, from *model.Parameters) error {
 	basis := basisOf(a.Design, a.Pooled)
 	if basis.Len() > linear.MaxCoefficients && a.Rounds > 0 {
-		return a.Job.Errorf("strategy", "newton would fit %d coefficients, past its limit of %d; use fewer columns, or set strategy: fedavg",
-			basis.Len(), linear.MaxCoefficients)
+		return a.Job.Errorf("strategy", "newton would fit %d coefficients, past its limit of %d, and the column with the most is %s; "+
+			"leave columns out with data.drop, or set strategy: fedavg", basis.Len(), linear.MaxCoefficients, fault.Quote(basis.Widest()))
 	}
 	if s.Coefficients = make([]float64, basis.Len()); from != nil {
 		s.Coefficients, s.Weights = basis.Coefficients(from.Weights), from.Weights
@@ -84,7 +85,7 @@ func (s *Strategy) Step(ctx context.Context, r *fed.Round, p *plan.Plan) (progre
 			return progress, err
 		}
 	}
-	factor := linear.NewFactor(at.sums, s.LeftOut, linear.Singular)
+	factor := linear.NewFactor(at.sums, s.LeftOut)
 	decrement := s.accept(at, factor)
 	s.Weights = basis.Weights(s.Coefficients)
 
@@ -93,11 +94,12 @@ func (s *Strategy) Step(ctx context.Context, r *fed.Round, p *plan.Plan) (progre
 	if schema.Task() == job.Regression {
 		progress.Loss *= 2 * schema.Target.Scale * schema.Target.Scale
 	}
-	converged, separating := s.judge(decrement/float64(p.Rows), schema.Task())
+	converged, unbounded := s.judge(decrement/float64(p.Rows), factor, schema.Task())
 	if converged {
 		progress.Done = run.Converged
 	}
-	s.Report.update(p.Job, basis, basis.Estimates(s.Coefficients, factor, at.loss, p.Rows), s.LeftOut, separating, converged)
+	s.Report.update(p.Job, basis.Estimates(s.Coefficients, factor, at.loss, p.Rows), s.LeftOut, unbounded, converged)
+	s.Report.noteSeparation(basis, s.Coefficients, unbounded)
 	return progress, nil
 }
 
@@ -108,7 +110,7 @@ func (s *Strategy) begin(basis *linear.Basis, measure func([]float64) (point, er
 	if err != nil {
 		return err
 	}
-	factor := linear.NewFactor(at.sums, nil, linear.Collinear)
+	factor := linear.NewFactor(at.sums, nil)
 	s.LeftOut = factor.Skipped
 	s.Report.noteCollinear(basis, factor)
 	for i, leftOut := range s.LeftOut {
@@ -122,7 +124,7 @@ func (s *Strategy) begin(basis *linear.Basis, measure func([]float64) (point, er
 			return err
 		}
 		if warm.sums.Loss < at.sums.Loss {
-			at, factor = warm, linear.NewFactor(warm.sums, s.LeftOut, linear.Singular)
+			at, factor = warm, linear.NewFactor(warm.sums, s.LeftOut)
 		}
 	}
 	s.accept(at, factor)
@@ -140,20 +142,22 @@ func (s *Strategy) accept(at point, factor *linear.Factor) (decrement float64) {
 // Near a true optimum the steps shrink at once. If the loss has stopped falling and
 // they stay long, some terms separate the classes: the optimum is at infinity, in
 // their direction. The fit then stops where it is, which is finite and predicts the same.
-func (s *Strategy) judge(fall float64, task job.Task) (converged bool, separating []int) {
+// unbounded lists the coefficients that the data then does not pin down.
+func (s *Strategy) judge(fall float64, factor *linear.Factor, task job.Task) (converged bool, unbounded []int) {
+	const hopelessError = 100 // in log odds per standard deviation
 	longest := max(slices.Max(s.Next), -slices.Min(s.Next))
 	if s.FlatRounds++; fall > 1e-10 {
 		s.FlatRounds = 0
 	}
-	if longest < 1e-10 || s.FlatRounds < 3 || longest < 1e-3 || task == job.Regression {
-		return longest < 1e-10 || s.FlatRounds >= 3, nil
-	}
-	for i, step := range s.Next {
-		if math.Abs(step) >= longest/100 {
-			separating = append(separating, i)
+	converged = longest < 1e-10 || s.FlatRounds >= 3
+	if converged && task != job.Regression && (longest > 1e-3 || factor.Singular) {
+		for i := range s.Coefficients {
+			if factor.StdError(i) > hopelessError {
+				unbounded = append(unbounded, i)
+			}
 		}
 	}
-	return true, separating
+	return converged, unbounded
 }
 
 type request struct {

@@ -2,6 +2,7 @@ package newton
 
 import (
 	"fmt"
+	"math"
 	"slices"
 
 	"github.com/consort-fl/consort/internal/fault"
@@ -45,7 +46,7 @@ func (r *report) noteCollinear(basis *linear.Basis, factor *linear.Factor) {
 	}
 }
 
-func (r *report) update(j *job.Job, basis *linear.Basis, estimates []linear.Estimate, leftOut []bool, separating []int, converged bool) {
+func (r *report) update(j *job.Job, estimates []linear.Estimate, leftOut []bool, unbounded []int, converged bool) {
 	r.Coefficients, r.Ending = nil, nil
 	caveat := ""
 	switch {
@@ -57,10 +58,6 @@ func (r *report) update(j *job.Job, basis *linear.Basis, estimates []linear.Esti
 	case j.Local.ClassWeight.IsSet():
 		caveat = "approximate: classes are weighted"
 	}
-	if separating != nil {
-		r.Ending = []string{fmt.Sprintf("perfect separation by %s: for some rows these decide the class, so their estimates have no finite value; "+
-			"the model predicts well enough, but to read them, merge rare categories or set model.l2", fault.List(basis.Names(separating)))}
-	}
 	for _, e := range estimates {
 		c := run.Coefficient{Class: e.Class, Term: e.Term, Fitted: true, Estimate: e.Value, StdError: e.StdError, Margin: e.Margin, P: e.P, Note: caveat}
 		switch {
@@ -68,9 +65,23 @@ func (r *report) update(j *job.Job, basis *linear.Basis, estimates []linear.Esti
 			c.Fitted, c.Note = false, "reference"
 		case leftOut[e.Index]:
 			c = run.Coefficient{Class: e.Class, Term: e.Term, Note: "left out: collinear or constant"}
-		case slices.Contains(separating, e.Index):
-			c.StdError, c.Note = 0, "separates the classes"
+		case slices.Contains(unbounded, e.Index):
+			c.StdError, c.Note = 0, "no finite estimate: the classes are separated"
 		}
 		r.Coefficients = append(r.Coefficients, c)
+	}
+}
+
+// noteSeparation names the terms that have run furthest. When the separation is complete,
+// no coefficient is pinned down, but those that only came along stay small.
+func (r *report) noteSeparation(basis *linear.Basis, coefficients []float64, unbounded []int) {
+	unbounded = slices.DeleteFunc(slices.Clone(unbounded), basis.IsIntercept)
+	largest := 0.0
+	for _, i := range unbounded {
+		largest = max(largest, math.Abs(coefficients[i]))
+	}
+	if unbounded = slices.DeleteFunc(unbounded, func(i int) bool { return math.Abs(coefficients[i]) < largest/4 }); len(unbounded) > 0 {
+		r.Ending = append(r.Ending, fmt.Sprintf("perfect separation by %s: for some rows these decide the class, so their estimates have no finite value; "+
+			"check that none gives the label away, and then merge rare categories or set model.l2", fault.List(basis.Names(unbounded))))
 	}
 }

@@ -3,6 +3,7 @@ package plan
 import (
 	"fmt"
 	"maps"
+	"math"
 	"slices"
 	"strconv"
 
@@ -113,6 +114,11 @@ func (a *Agreed) checkEncoding(schema *data.Schema, moments *data.Moments) error
 		case feature.Categorical && 10*moments.Counts[i] > rows && !schema.Lists(i):
 			a.Warn("in %d%% of the rows the column %s holds a value that no site has %d times, and these count as one category; "+
 				"if it is an identifier or a date, put it in data.drop, or else list its values in data.categorical", 100*moments.Counts[i]/rows, name, data.MinCount)
+		case len(feature.Categories) >= 100 && rows < 30*int64(len(feature.Categories)) && !schema.Lists(i):
+			a.Warn("the column %s has %d values in %d rows; if it is an identifier, put it in data.group or data.drop", name, len(feature.Categories), rows)
+		case !feature.Categorical && moments.Counts[i] > 0 && feature.Scaling.Scale > 0 && feature.Scaling.Scale < 1e-4*math.Abs(feature.Scaling.Mean):
+			a.Warn("the column %s varies little for its size, and numbers are held to about 7 digits, so much of its detail is lost; "+
+				"subtract a constant from it in the files", name)
 		case !feature.Categorical && moments.Counts[i] == 0:
 			a.Warn("the column %s is empty in every training row, so the model ignores it", name)
 		}

@@ -72,17 +72,25 @@ func encode(call *fed.Call, schema *data.Schema, version any) (map[data.Split][]
 			return files.WithHoldouts(encoded, call.Job.Data.Holdout, call.Site), nil
 		})
 	}
+	if err != nil {
+		return nil, err
+	}
 	rows := map[data.Split][]Rows{}
 	for _, split := range data.AllSplits {
-		if file := files[split]; err == nil && file.Len() > 0 {
-			part := Rows{Index: file.Index}
-			if part.Encoded, err = bind(file.Table); external {
-				split = data.Test
-			}
-			rows[split] = append(rows[split], part)
+		file := files[split]
+		if file.Len() == 0 {
+			continue
 		}
+		encoded, err := bind(file.Table)
+		if err != nil {
+			return nil, err
+		}
+		if external {
+			split = data.Test
+		}
+		rows[split] = append(rows[split], Rows{Encoded: encoded, Index: file.Index})
 	}
-	return rows, err
+	return rows, nil
 }
 
 // WithCaches gives the site's rows the caches that they have had in earlier tasks.
