@@ -9,6 +9,7 @@ import (
 	"os"
 	"runtime/debug"
 	"strings"
+	"sync"
 
 	"github.com/spf13/cobra"
 
@@ -31,10 +32,7 @@ func Run(ctx context.Context, args []string, stdout, stderr io.Writer) (status i
 			status = exitFailed
 		}
 	}()
-	if os.Getenv("GOGC") == "" {
-		// The heap is nearly all vectors without pointers, so collecting early costs almost nothing.
-		debug.SetGCPercent(30)
-	}
+	collectEarly()
 	started := false // until then, any error is in the call
 	root := &cobra.Command{
 		Use:   "consort",
@@ -70,6 +68,17 @@ func Run(ctx context.Context, args []string, stdout, stderr io.Writer) (status i
 	}
 	return exitFailed
 }
+
+// collectEarly keeps garbage to a tenth of the heap, unless GOGC says otherwise. The heap is nearly all
+// vectors without pointers, so a collection costs almost nothing. The ballast is never touched and
+// takes no memory; it only keeps a small job from collecting all the time.
+var collectEarly = sync.OnceValue(func() (ballast []byte) {
+	if os.Getenv("GOGC") != "" {
+		return nil
+	}
+	debug.SetGCPercent(10)
+	return make([]byte, 64<<20)
+})
 
 // arguments checks that a command got the arguments that its Use line names.
 func arguments(command *cobra.Command, args []string) error {

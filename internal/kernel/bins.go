@@ -18,14 +18,14 @@ func AddToBins(histograms, terms []int64, words int, table []uint8, offsets []in
 		addToBins(histograms, terms, words, table, offsets, columns)
 		return
 	}
-	var lastRow, lastColumn uint // a negative one wraps around, and fails too
-	for _, offset := range offsets {
-		lastRow = max(lastRow, uint(offset))
-	}
+	var lastColumn uint // a negative one wraps around, and fails too
 	for _, column := range columns {
 		lastColumn = max(lastColumn, uint(column))
 	}
-	_, _, _ = table[lastRow:][lastColumn], terms[len(offsets)*words-1], histograms[len(columns)*Bins*words-1]
+	_, _ = terms[len(offsets)*words-1], histograms[len(columns)*Bins*words-1]
+	for rest, i := table[lastColumn:], 0; i < len(offsets); i++ {
+		_ = rest[offsets[i]]
+	}
 
 	// A few columns at a time, so that their histograms stay in the first-level cache.
 	for c, count := 0, 0; c < len(columns); c += count {

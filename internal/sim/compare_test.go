@@ -71,7 +71,7 @@ func TestCompareScoresASiteOnClassesThatItLacks(t *testing.T) {
 		result, contenders := s.compare("data.label=colour")
 		alone := contenders[0]
 		if alone.Test == nil {
-			t.Fatalf("%s: %s", model, acontenders[0].Problem)
+			t.Fatalf("%s: %s", model, alone.Problem)
 		}
 		expect(t, model+": test rows", alone.Test.Rows, result.Summary.Test.Rows)
 		expect(t, model+": the federation is better", result.Summary.Test.Values["log_loss"] < alone.Test.Values["log_loss"], true)

@@ -46,6 +46,13 @@ func (p *Packed) AddTo(total []int64) {
 	next := 0
 	for w, word := range p.Present {
 		into := (*[PackedWord]int64)(total[w*PackedWord:])
+		if word == -1 {
+			for i, v := range (*[PackedWord]int64)(p.Values[next:]) {
+				into[i] += v
+			}
+			next += PackedWord
+			continue
+		}
 		for present := uint64(word); present != 0; present &= present - 1 {
 			into[bits.TrailingZeros64(present)%PackedWord] += p.Values[next]
 			next++
@@ -58,10 +65,15 @@ func (p *Packed) AddTo(total []int64) {
 func Drain(present, values, from []int64) (count int) {
 	for w := range present {
 		word, marks := (*[PackedWord]int64)(from[w*PackedWord:]), uint64(0)
-		for _, v := range word {
-			marks = marks>>1 | uint64(v|-v)&(1<<63)
+		for i := 0; i < PackedWord; i += 4 {
+			four := (*[4]int64)(word[i:])
+			marks = marks>>4 | isSet(four[0])>>3 | isSet(four[1])>>2 | isSet(four[2])>>1 | isSet(four[3])
 		}
-		present[w] = int64(marks)
+		if present[w] = int64(marks); present[w] == -1 {
+			count += copy(values[count:], word[:])
+			clear(word[:])
+			continue
+		}
 		for ; marks != 0; marks &= marks - 1 {
 			i := bits.TrailingZeros64(marks) % PackedWord
 			values[count], word[i] = word[i], 0
@@ -70,6 +82,9 @@ func Drain(present, values, from []int64) (count int) {
 	}
 	return count
 }
+
+// isSet has its top bit set unless v is zero, and no other.
+func isSet(v int64) uint64 { return uint64(v|-v) & (1 << 63) }
 
 // Pack packs a vector whose length is a multiple of PackedWord, and leaves it all zeros.
 func Pack(vector []int64) Packed {

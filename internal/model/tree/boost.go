@@ -31,12 +31,10 @@ func (r *Rows) differentiate(from, to int) (loss float64) {
 	// Multiplying a class's likelihoods takes one logarithm for many rows.
 	weights, likelihoods := spec.ClassWeights, slices.Repeat([]float64{1}, len(spec.ClassWeights))
 	outputs, risks := len(spec.Base), make([]float64, len(weights))
-	var odds []float64 // against the event; a loop of calls alone leaves the next one its registers
+	var odds []float64 // against the event
 	if outputs == 1 {
 		odds = new([chunkRows]float64)[:to-from]
-		for i, margin := range r.Margins[from:to] {
-			odds[i] = math.Exp(-margin)
-		}
+		expOfMinus(odds, r.Margins[from:to])
 	}
 	for i, label := range r.labels[from:to] {
 		class, row := int(label), from+i
@@ -60,6 +58,30 @@ func (r *Rows) differentiate(from, to int) (loss float64) {
 		loss -= weights[class] * math.Log(likelihood)
 	}
 	return max(0, loss)
+}
+
+const expSteps = 256
+
+var expTable = func() (powers [expSteps]float64) {
+	for i := range powers {
+		powers[i] = math.Exp2(float64(i) / expSteps)
+	}
+	return powers
+}()
+
+// expOfMinus sets dst[i] = exp(-x[i]), to 12 digits, for |x[i]| up to 700; beyond that it
+// gives the value at 700. Calling math.Exp for every row and tree was a tenth of boosting's time.
+func expOfMinus(dst, x []float64) {
+	const toInteger = 0x1.8p52 // adding it leaves a number's nearest integer in the low bits
+	for i, v := range x[:len(dst)] {
+		if math.Abs(v) > 700 {
+			v = math.Copysign(700, v)
+		}
+		shifted := toInteger - v*(expSteps/math.Ln2)
+		steps, rest := math.Float64bits(shifted), -v-(shifted-toInteger)*(math.Ln2/expSteps)
+		power := math.Float64frombits(math.Float64bits(expTable[steps%expSteps]) + steps/expSteps<<52)
+		dst[i] = power * (1 + rest*(1+rest*(0.5+rest*(1.0/6))))
+	}
 }
 
 // Softmax turns scores into probabilities. The two may be the same slice.

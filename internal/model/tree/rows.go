@@ -3,7 +3,6 @@ package tree
 import (
 	"errors"
 	"math"
-	"math/rand/v2"
 	"slices"
 	"sync"
 
@@ -25,7 +24,7 @@ type Rows struct {
 	Margins []float64
 
 	pairs   [][2]int64 // rounded gradient and hessian, by output and then row
-	entries []entry    // the rows of each tree in turn, grouped by node
+	entries [][]entry  // by tree, and in each grouped by node
 	spans   []span     // by node
 	scratch []scratch  // by worker
 	answer  []int64
@@ -73,10 +72,11 @@ func (r *Rows) Begin(batch Batch) (loss float64) {
 			loss += part
 		}
 	}
-	r.entries = slices.Grow(r.entries[:0], n*batch.Trees)[:n*batch.Trees]
+	r.entries = append(r.entries, make([][]entry, max(0, batch.Trees-len(r.entries)))...)
 	r.spans = slices.Grow(r.spans[:0], batch.Trees)[:batch.Trees]
 	parallel.For(r.threads, batch.Trees, func(_, t int) {
-		r.spans[t] = span{entries: r.sample(r.entries[t*n:][:n], batch.First+t), pairs: r.pairs}
+		r.entries[t] = r.sample(r.entries[t][:0], batch.First+t)
+		r.spans[t] = span{entries: r.entries[t], pairs: r.pairs}
 		if isBoost {
 			r.spans[t].pairs = r.pairs[t*n:]
 		}
@@ -109,29 +109,43 @@ var poisson = sync.OnceValue(func() (table *[1 << 16]uint8) {
 	return table
 })
 
-// sample writes the rows of one tree to the front of room. The draw is fixed by the seed, the tree and the holder.
-func (r *Rows) sample(room []entry, tree int) []entry {
-	m := &r.spec.Model
-	var random *rand.Rand
-	if m.Bootstrap || m.Type == job.Boost && m.RowSample < 1 {
-		random = seed.Stream(r.spec.Seed, tree, r.holder, "rows")
+// sample appends the rows of one tree. The draw is fixed by the seed, the tree and the holder.
+func (r *Rows) sample(entries []entry, tree int) []entry {
+	m, n, hasClasses := &r.spec.Model, len(r.labels), r.spec.countsClasses()
+	share := 1.0
+	if m.Bootstrap {
+		share = 1 - 1/math.E
+	} else if m.Type == job.Boost {
+		share = m.RowSample
 	}
-	count, table, hasClasses := 0, poisson(), r.spec.countsClasses()
-	for row, label := range r.labels {
-		class, weight := uint16(0), uint16(1)
-		switch {
-		case m.Bootstrap:
-			weight = uint16(table[uint16(random.Uint64())])
-		case random != nil && random.Float64() >= m.RowSample:
-			weight = 0
+	if share == 1 && !hasClasses {
+		entries = slices.Grow(entries, n)[:n]
+		for row := range entries {
+			entries[row] = newEntry(row, 0, 1)
 		}
-		if hasClasses {
-			class = uint16(label)
-		}
-		room[count] = newEntry(row, class, weight)
-		count += int(min(1, weight))
+		return entries
 	}
-	return room[:count]
+	entries = slices.Grow(entries, min(n, int((share+0.01)*float64(n))))
+	random, table := seed.Stream(r.spec.Seed, tree, r.holder, "rows"), poisson()
+	var drawn [256]entry
+	for from := 0; from < n; from += len(drawn) {
+		count := 0
+		for i, label := range r.labels[from:min(n, from+len(drawn))] {
+			class, weight := uint16(0), uint16(1)
+			if m.Bootstrap {
+				weight = uint16(table[uint16(random.Uint64())])
+			} else if share < 1 && random.Float64() >= share {
+				weight = 0
+			}
+			if hasClasses {
+				class = uint16(label)
+			}
+			drawn[uint8(count)] = newEntry(from+i, class, weight)
+			count += int(min(1, weight))
+		}
+		entries = append(entries, drawn[:count]...)
+	}
+	return entries
 }
 
 // ErrMalformed means that a request does not fit the trees that are growing.

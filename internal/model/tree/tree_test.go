@@ -169,3 +169,17 @@ func TestBootstrapWeightsArePoisson(t *testing.T) {
 		}
 	}
 }
+
+func TestExpOfMinus(t *testing.T) {
+	random, x := rand.New(rand.NewPCG(1, 1)), []float64{0, 700, -700, 1e9, -1e9}
+	for range 2000 {
+		x = append(x, random.NormFloat64()*math.Exp(5*random.Float64()))
+	}
+	got := make([]float64, len(x))
+	expOfMinus(got, x)
+	for i, v := range x {
+		if want := math.Exp(-min(max(v, -700), 700)); !(math.Abs(got[i]/want-1) < 1e-12) {
+			t.Errorf("exp(%v) is %v, not %v", -v, got[i], want)
+		}
+	}
+}
