@@ -25,3 +25,15 @@ func TestHeartStudyTrainsWellOnEveryDefault(t *testing.T) {
 		}
 	}
 }
+
+// The floors sit a little under what XGBoost (0.927) and scikit-learn (0.913 and 0.906) reach on the pooled rows.
+func TestCensusIncomes(t *testing.T) {
+	data := filepath.Join(needs(t, "CONSORT_DATA"), "adult")
+	for model, floor := range map[string]float64{"boost": 0.924, "forest": 0.91, "linear": 0.9} {
+		result := simulate(t, "clinics/job.yaml", data, "", "model="+model, "stop=null", "simulate={train: adult.data, test: adult.test}",
+			`data={positive: [">50K", ">50K."], holdout: {validation: 0}}`)
+		if auc := result.Test["auc"]; auc < floor {
+			t.Errorf("%s: AUC %v", model, auc)
+		}
+	}
+}

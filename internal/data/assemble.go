@@ -204,6 +204,7 @@ func (a *assembler) finish() (*Table, error) {
 		if b.mustBeReadAgain() {
 			a.asText[b.at] = true
 		}
+		b.Numbers, b.Codes = slices.Clone(b.Numbers), slices.Clone(b.Codes) // growing leaves up to a quarter unused
 		t.Columns = append(t.Columns, b.Column)
 	}
 	if slices.ContainsFunc(a.features, (*columnBuilder).mustBeReadAgain) {
