@@ -27,10 +27,10 @@ func (s isa) begin(name, signature, slices, scalars string) *loop {
 	TEXT(name+s.name, NOSPLIT, signature)
 	l := &loop{isa: s, index: GP64(), slices: map[string]reg.Register{}, scalars: map[string]reg.Register{}}
 	l.length = Load(Param(strings.Fields(slices)[0]).Len(), GP64())
-	for _, name := range strings.Fields(slices) {
+	for name := range strings.FieldsSeq(slices) {
 		l.slices[name] = Load(Param(name).Base(), GP64())
 	}
-	for _, name := range strings.Fields(scalars) {
+	for name := range strings.FieldsSeq(scalars) {
 		l.scalars[name] = s.vector()
 		VBROADCASTSS(address(name), l.scalars[name])
 	}
