@@ -40,7 +40,8 @@ def speed(consort: Consort, args: argparse.Namespace) -> None:
             f"| {summary['test']['accuracy']:.3f} | {theirs[fastest][0]['accuracy']:.3f} |",
             flush=True,
         )
-        print("fastest peer:", *fastest, file=sys.stderr)
+        for pair, seconds in times.items():
+            print(*pair, f"{statistics.median(seconds):.4f} s, ratio {statistics.median(seconds) / a:.2f}", file=sys.stderr)
 
 
 def memory(consort: Consort, args: argparse.Namespace) -> None:
