@@ -8,13 +8,13 @@ import (
 
 func vectorPaths() (paths []*path) {
 	x := &cpu.X86
-	if x.HasAVX512F && x.HasAVX512DQ && x.HasAVX512VL && x.HasFMA {
+	if !x.HasAVX2 || !x.HasFMA || !x.HasBMI1 {
+		return nil
+	}
+	if x.HasAVX512F && x.HasAVX512DQ && x.HasAVX512VL {
 		paths = append(paths, &avx512)
 	}
-	if x.HasAVX2 && x.HasFMA {
-		paths = append(paths, &avx2)
-	}
-	return paths
+	return append(paths, &avx2)
 }
 
 // WithoutDenormals runs f with numbers below 1e-38 treated as zero. Decaying

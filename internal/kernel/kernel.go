@@ -27,6 +27,7 @@ type path struct {
 	dots    []dotFunc    // by rows-1; likewise
 	bins    [2][]binFunc // by words-1 and columns-1; likewise
 	largest largestFunc  // likewise
+	ones    onesFunc     // only on x86
 
 	mix        func(y, x []float32, keep, add float32)
 	scaledDiff func(dst, x, y []float32, scale float32)

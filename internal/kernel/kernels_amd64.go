@@ -30,6 +30,8 @@ func addToBins2x6(histograms *int64, terms *int64, table *uint8, columns *int32,
 
 func addToBins2x7(histograms *int64, terms *int64, table *uint8, columns *int32, offsets *int, rows int)
 
+func onesAVX2(indices *uint32, room int, text *byte, at int, last int) (count int, next int)
+
 func sift1AVX2(band *byte, all *byte, room *byte, count int)
 
 func tile1x1AVX2Masked(band *byte, column int, end int, mask *int32)

@@ -632,6 +632,222 @@ near:
 	JNZ     row
 	RET
 
+// func onesAVX2(indices *uint32, room int, text *byte, at int, last int) (count int, next int)
+// Requires: AVX, AVX2, BMI, POPCNT
+TEXT ·onesAVX2(SB), NOSPLIT, $0-56
+	VMOVDQU repeated2020202020202020<>+0(SB), Y0
+	VMOVDQU repeated3a3a3a3a3a3a3a3a<>+0(SB), Y1
+	VMOVDQU repeated3131313131313131<>+0(SB), Y2
+	VMOVDQU repeated4646464646464646<>+0(SB), Y3
+	VMOVDQU repeated7575757575757575<>+0(SB), Y4
+	VMOVDQU repeatedffff0dffff0affff<>+0(SB), Y5
+	MOVQ    indices+0(FP), AX
+	MOVQ    text+16(FP), CX
+	MOVQ    at+24(FP), DX
+	XORQ    BX, BX
+
+window:
+	VMOVDQU     (CX)(DX*1), Y6
+	VMOVDQU     32(CX)(DX*1), Y7
+	VPADDB      Y3, Y6, Y8
+	VPCMPGTB    Y4, Y8, Y8
+	VPMOVMSKB   Y8, SI
+	VPADDB      Y3, Y7, Y8
+	VPCMPGTB    Y4, Y8, Y8
+	VPMOVMSKB   Y8, DI
+	SHLQ        $0x20, DI
+	ORQ         DI, SI
+	VPSHUFB     Y6, Y5, Y8
+	VPCMPEQB    Y6, Y8, Y8
+	VPMOVMSKB   Y8, DI
+	VPSHUFB     Y7, Y5, Y8
+	VPCMPEQB    Y7, Y8, Y8
+	VPMOVMSKB   Y8, R8
+	SHLQ        $0x20, R8
+	ORQ         R8, DI
+	VPCMPEQB    Y0, Y6, Y8
+	VPMOVMSKB   Y8, R8
+	VPCMPEQB    Y0, Y7, Y8
+	VPMOVMSKB   Y8, R9
+	SHLQ        $0x20, R9
+	ORQ         R9, R8
+	VPCMPEQB    Y1, Y6, Y8
+	VPMOVMSKB   Y8, R9
+	VPCMPEQB    Y1, Y7, Y8
+	VPMOVMSKB   Y8, R10
+	SHLQ        $0x20, R10
+	ORQ         R10, R9
+	VPCMPEQB    Y2, Y6, Y6
+	VPMOVMSKB   Y6, R10
+	VPCMPEQB    Y2, Y7, Y6
+	VPMOVMSKB   Y6, R11
+	SHLQ        $0x20, R11
+	ORQ         R11, R10
+	MOVQ        R9, R11
+	SHLQ        $0x01, R11
+	ANDNQ       R11, R10, R10
+	SHLQ        $0x01, R11
+	LEAQ        1(R11), R12
+	XORQ        R8, R12
+	ORQ         R12, R10
+	MOVQ        R8, R12
+	SHLQ        $0x01, R12
+	ANDQ        R9, R12
+	ORQ         R12, R10
+	ORQ         R8, DI
+	ANDQ        DI, R11
+	ORQ         SI, R8
+	ORQ         R9, R8
+	NOTQ        R8
+	ORQ         R8, R10
+	MOVQ        SI, DI
+	SHLQ        $0x01, DI
+	ANDQ        DI, SI
+	MOVQ        SI, DI
+	SHLQ        $0x02, DI
+	ANDQ        DI, SI
+	MOVQ        SI, DI
+	SHLQ        $0x04, DI
+	ANDQ        DI, SI
+	MOVQ        SI, DI
+	SHLQ        $0x01, DI
+	ANDQ        DI, SI
+	ORQ         SI, R10
+	BLSMSKQ     R10, R10
+	ANDQ        R10, R11
+	JZ          done
+	MOVQ        R11, SI
+	LEAQ        -10(CX)(DX*1), DI
+	TZCNTQ      SI, R8
+	BLSRQ       SI, SI
+	VMOVQ       (DI)(R8*1), X9
+	TZCNTQ      SI, R8
+	BLSRQ       SI, SI
+	VPINSRQ     $0x01, (DI)(R8*1), X9, X9
+	TZCNTQ      SI, R8
+	BLSRQ       SI, SI
+	VMOVQ       (DI)(R8*1), X6
+	TZCNTQ      SI, R8
+	BLSRQ       SI, SI
+	VPINSRQ     $0x01, (DI)(R8*1), X6, X6
+	VINSERTI128 $0x01, X6, Y9, Y9
+	VPCMPEQB    Y0, Y9, Y6
+	VPSRLQ      $0x08, Y6, Y7
+	VPOR        Y7, Y6, Y6
+	VPSRLQ      $0x10, Y6, Y7
+	VPOR        Y7, Y6, Y6
+	VPSRLQ      $0x20, Y6, Y7
+	VPOR        Y7, Y6, Y6
+	VPANDN      Y9, Y6, Y9
+	VPAND       repeated0f0f0f0f0f0f0f0f<>+0(SB), Y9, Y9
+	VPMADDUBSW  repeated010a010a010a010a<>+0(SB), Y9, Y9
+	VPMADDWD    repeated0001006400010064<>+0(SB), Y9, Y9
+	TZCNTQ      SI, R8
+	BLSRQ       SI, SI
+	VMOVQ       (DI)(R8*1), X10
+	TZCNTQ      SI, R8
+	BLSRQ       SI, SI
+	VPINSRQ     $0x01, (DI)(R8*1), X10, X10
+	TZCNTQ      SI, R8
+	BLSRQ       SI, SI
+	VMOVQ       (DI)(R8*1), X6
+	TZCNTQ      SI, R8
+	BLSRQ       SI, SI
+	VPINSRQ     $0x01, (DI)(R8*1), X6, X6
+	VINSERTI128 $0x01, X6, Y10, Y10
+	VPCMPEQB    Y0, Y10, Y6
+	VPSRLQ      $0x08, Y6, Y7
+	VPOR        Y7, Y6, Y6
+	VPSRLQ      $0x10, Y6, Y7
+	VPOR        Y7, Y6, Y6
+	VPSRLQ      $0x20, Y6, Y7
+	VPOR        Y7, Y6, Y6
+	VPANDN      Y10, Y6, Y10
+	VPAND       repeated0f0f0f0f0f0f0f0f<>+0(SB), Y10, Y10
+	VPMADDUBSW  repeated010a010a010a010a<>+0(SB), Y10, Y10
+	VPMADDWD    repeated0001006400010064<>+0(SB), Y10, Y10
+	VPACKUSDW   Y10, Y9, Y9
+	VPMADDWD    repeated0001271000012710<>+0(SB), Y9, Y9
+	VPERMQ      $0xd8, Y9, Y9
+	VMOVDQU     Y9, (AX)(BX*4)
+	XORQ        SI, R11
+	POPCNTQ     R11, SI
+	ADDQ        SI, BX
+	BSRQ        R11, R11
+	ADDQ        R11, DX
+	CMPB        (CX)(DX*1), $0x20
+	JNE         done
+	CMPQ        BX, room+8(FP)
+	JGT         done
+	CMPQ        DX, last+32(FP)
+	JLE         window
+
+done:
+	MOVQ BX, count+40(FP)
+	MOVQ DX, next+48(FP)
+	VZEROUPPER
+	RET
+
+DATA repeated2020202020202020<>+0(SB)/8, $0x2020202020202020
+DATA repeated2020202020202020<>+8(SB)/8, $0x2020202020202020
+DATA repeated2020202020202020<>+16(SB)/8, $0x2020202020202020
+DATA repeated2020202020202020<>+24(SB)/8, $0x2020202020202020
+GLOBL repeated2020202020202020<>(SB), RODATA|NOPTR, $32
+
+DATA repeated3a3a3a3a3a3a3a3a<>+0(SB)/8, $0x3a3a3a3a3a3a3a3a
+DATA repeated3a3a3a3a3a3a3a3a<>+8(SB)/8, $0x3a3a3a3a3a3a3a3a
+DATA repeated3a3a3a3a3a3a3a3a<>+16(SB)/8, $0x3a3a3a3a3a3a3a3a
+DATA repeated3a3a3a3a3a3a3a3a<>+24(SB)/8, $0x3a3a3a3a3a3a3a3a
+GLOBL repeated3a3a3a3a3a3a3a3a<>(SB), RODATA|NOPTR, $32
+
+DATA repeated3131313131313131<>+0(SB)/8, $0x3131313131313131
+DATA repeated3131313131313131<>+8(SB)/8, $0x3131313131313131
+DATA repeated3131313131313131<>+16(SB)/8, $0x3131313131313131
+DATA repeated3131313131313131<>+24(SB)/8, $0x3131313131313131
+GLOBL repeated3131313131313131<>(SB), RODATA|NOPTR, $32
+
+DATA repeated4646464646464646<>+0(SB)/8, $0x4646464646464646
+DATA repeated4646464646464646<>+8(SB)/8, $0x4646464646464646
+DATA repeated4646464646464646<>+16(SB)/8, $0x4646464646464646
+DATA repeated4646464646464646<>+24(SB)/8, $0x4646464646464646
+GLOBL repeated4646464646464646<>(SB), RODATA|NOPTR, $32
+
+DATA repeated7575757575757575<>+0(SB)/8, $0x7575757575757575
+DATA repeated7575757575757575<>+8(SB)/8, $0x7575757575757575
+DATA repeated7575757575757575<>+16(SB)/8, $0x7575757575757575
+DATA repeated7575757575757575<>+24(SB)/8, $0x7575757575757575
+GLOBL repeated7575757575757575<>(SB), RODATA|NOPTR, $32
+
+DATA repeatedffff0dffff0affff<>+0(SB)/8, $0xffff0dffff0affff
+DATA repeatedffff0dffff0affff<>+8(SB)/8, $0xffff0dffff0affff
+DATA repeatedffff0dffff0affff<>+16(SB)/8, $0xffff0dffff0affff
+DATA repeatedffff0dffff0affff<>+24(SB)/8, $0xffff0dffff0affff
+GLOBL repeatedffff0dffff0affff<>(SB), RODATA|NOPTR, $32
+
+DATA repeated0f0f0f0f0f0f0f0f<>+0(SB)/8, $0x0f0f0f0f0f0f0f0f
+DATA repeated0f0f0f0f0f0f0f0f<>+8(SB)/8, $0x0f0f0f0f0f0f0f0f
+DATA repeated0f0f0f0f0f0f0f0f<>+16(SB)/8, $0x0f0f0f0f0f0f0f0f
+DATA repeated0f0f0f0f0f0f0f0f<>+24(SB)/8, $0x0f0f0f0f0f0f0f0f
+GLOBL repeated0f0f0f0f0f0f0f0f<>(SB), RODATA|NOPTR, $32
+
+DATA repeated010a010a010a010a<>+0(SB)/8, $0x010a010a010a010a
+DATA repeated010a010a010a010a<>+8(SB)/8, $0x010a010a010a010a
+DATA repeated010a010a010a010a<>+16(SB)/8, $0x010a010a010a010a
+DATA repeated010a010a010a010a<>+24(SB)/8, $0x010a010a010a010a
+GLOBL repeated010a010a010a010a<>(SB), RODATA|NOPTR, $32
+
+DATA repeated0001006400010064<>+0(SB)/8, $0x0001006400010064
+DATA repeated0001006400010064<>+8(SB)/8, $0x0001006400010064
+DATA repeated0001006400010064<>+16(SB)/8, $0x0001006400010064
+DATA repeated0001006400010064<>+24(SB)/8, $0x0001006400010064
+GLOBL repeated0001006400010064<>(SB), RODATA|NOPTR, $32
+
+DATA repeated0001271000012710<>+0(SB)/8, $0x0001271000012710
+DATA repeated0001271000012710<>+8(SB)/8, $0x0001271000012710
+DATA repeated0001271000012710<>+16(SB)/8, $0x0001271000012710
+DATA repeated0001271000012710<>+24(SB)/8, $0x0001271000012710
+GLOBL repeated0001271000012710<>(SB), RODATA|NOPTR, $32
+
 // func sift1AVX2(band *byte, all *byte, room *byte, count int)
 TEXT ·sift1AVX2(SB), NOSPLIT, $24-32
 	MOVQ band+0(FP), AX

@@ -11,7 +11,6 @@ import (
 
 	"github.com/consort-fl/consort/internal/data"
 	"github.com/consort-fl/consort/internal/model/sparse"
-	"github.com/consort-fl/consort/internal/parallel"
 )
 
 const (
@@ -162,7 +161,7 @@ func (s *Shard) Send(worker string, m *Message) Pending {
 	}
 	g.mutex.RLock()
 	defer g.mutex.RUnlock()
-	reply := g.answer(m.Keys, func(dst []float32, table *sparse.Table, from, to int) { table.Pull(dst, m.Keys[from:to]) })
+	reply := g.read(m.Keys)
 	g.count(m, reply)
 	return ready(reply)
 }
@@ -206,70 +205,4 @@ func (g *generation) check(m *Message) error {
 		return fmt.Errorf("%w: it has an index past data.width", ErrMalformed)
 	}
 	return CheckPush(m.Loss, m.Gradient)
-}
-
-// eachTable visits every table with the range of the keys that it holds, on several cores if they are many.
-func (g *generation) eachTable(keys []uint32, visit func(table *sparse.Table, from, to int)) {
-	const keysPerThread = 4096
-	parallel.For(min(g.threads, len(keys)/keysPerThread), len(g.tables), func(_, i int) {
-		visit(g.tables[i], g.Cut(keys, g.first+i), g.Cut(keys, g.first+i+1))
-	})
-}
-
-// Cut returns how many of some sorted keys come before a partition.
-func (l Layout) Cut(keys []uint32, partition int) int {
-	if partition >= l.Partitions {
-		return len(keys)
-	}
-	at, _ := slices.BinarySearch(keys, uint32((uint64(partition)<<32+uint64(l.Partitions)-1)/uint64(l.Partitions)))
-	return at
-}
-
-// The methods below need the mutex.
-
-// located is some keys, and where their entries were when the tables had moved so often.
-type located struct {
-	keys, places []uint32
-	moves        int
-}
-
-func (g *generation) moves() (moves int) {
-	for _, table := range g.tables {
-		moves += table.Moves()
-	}
-	return moves
-}
-
-// answer makes a reply of the weights that read writes for each table.
-func (g *generation) answer(keys []uint32, read func(dst []float32, table *sparse.Table, from, to int)) *Reply {
-	outputs := g.Rule.Outputs
-	floats := make([]float32, (1+len(keys))*outputs)
-	weights := sparse.Vector{Bias: floats[:outputs], Values: floats[outputs:]}
-	g.tables[0].Bias(weights.Bias)
-	g.eachTable(keys, func(table *sparse.Table, from, to int) { read(weights.Values[from*outputs:], table, from, to) })
-	return &Reply{Weights: weights}
-}
-
-// pull answers for keys whose gradient will follow, and spares that the search for them.
-func (g *generation) pull(keys []uint32) (*Reply, located) {
-	places := make([]uint32, len(keys))
-	reply := g.answer(keys, func(dst []float32, table *sparse.Table, from, to int) {
-		table.Locate(places[from:to], keys[from:to])
-		table.Read(dst, places[from:to])
-	})
-	return reply, located{keys, places, g.moves()}
-}
-
-// push has every table take the step, so that their clocks agree.
-func (g *generation) push(at located, gradient sparse.Vector, rows int, rate float64) {
-	isVoid := at.places == nil || at.moves != g.moves()
-	if isVoid {
-		at.places = make([]uint32, len(at.keys))
-	}
-	g.eachTable(at.keys, func(table *sparse.Table, from, to int) {
-		if isVoid {
-			table.Locate(at.places[from:to], at.keys[from:to])
-		}
-		table.Push(at.places[from:to], sparse.Vector{Bias: gradient.Bias, Values: gradient.Values[from*g.Rule.Outputs:]}, 1/float32(rows), rate)
-	})
 }

@@ -10,7 +10,6 @@ import (
 	"time"
 
 	"github.com/consort-fl/consort/internal/job"
-	"github.com/consort-fl/consort/internal/model/sparse"
 )
 
 var (
@@ -276,17 +275,10 @@ func (s *stretch) apply(workers []*worker) {
 			pushes, rows = append(pushes, push{w.at(w.done - s.depth).pulled, e.Gradient}), rows+int(e.Rows)
 		}
 	}
-	g, replies := s.of, make([]*Reply, len(workers))
+	g := s.of
 	s.mutex.Unlock()
 	g.mutex.Lock()
-	if pushes != nil {
-		total := merge(pushes)
-		g.push(total.located, total.gradient, rows, s.Rate)
-	}
-	for i, e := range exchanges {
-		replies[i], e.pulled = g.pull(e.Keys)
-		g.count(e.Message, replies[i])
-	}
+	replies := g.step(pushes, rows, s.Rate, exchanges)
 	step := g.tables[0].Steps
 	g.mutex.Unlock()
 	s.mutex.Lock()
@@ -303,21 +295,6 @@ func (s *stretch) apply(workers []*worker) {
 		e.Message, e.reply, e.clock = &Message{Header: e.Header, Keys: e.Keys}, replies[i], s.now
 		close(e.answered)
 	}
-}
-
-type push struct {
-	located
-	gradient sparse.Vector
-}
-
-// merge adds by halves, in an order that depends on the workers alone.
-func merge(pushes []push) (total push) {
-	if len(pushes) == 1 {
-		return pushes[0]
-	}
-	a, b := merge(pushes[:len(pushes)/2]), merge(pushes[len(pushes)/2:])
-	total.keys, total.gradient = sparse.Merge(a.keys, a.gradient, b.keys, b.gradient)
-	return total
 }
 
 // dismissSilent frees the workers that wait for one that may be dead. They must have waited a while:

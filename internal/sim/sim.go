@@ -95,6 +95,13 @@ func runIn(ctx context.Context, j *job.Job, o Options, federate func() (*Federat
 			result, err = nil, closeErr
 		}
 	}()
+	// The files are hashed while they are loaded.
+	hashing, stop := context.WithCancel(ctx)
+	folder.now = sync.OnceValues(func() (*inputs, error) { return inputsOf(hashing, j) })
+	var hasher sync.WaitGroup
+	hasher.Go(func() { _, _ = folder.now() })
+	defer hasher.Wait()
+	defer stop()
 	f, err := federate()
 	if err != nil && ctx.Err() != nil {
 		return nil, errors.Join(ErrInterrupted, ctx.Err())
@@ -129,7 +136,7 @@ func (f *Federation) run(ctx context.Context, folder *folder, o Options) (*run.R
 	return f.drive(ctx, folder.store, o, func(current *strategy.Job) {
 		folder.store.begin = func() error {
 			schema := current.Schema()
-			if err := folder.begin(ctx, f.settled(schema.Rules.Label, schema.Task())); err != nil {
+			if err := folder.begin(f.settled(schema.Rules.Label, schema.Task())); err != nil {
 				return err
 			}
 			return keepSecret()

@@ -2,12 +2,12 @@ package libsvm
 
 import (
 	"bytes"
-	"encoding/binary"
 	"fmt"
 	"math"
-	"math/bits"
 	"strconv"
 	"unsafe"
+
+	"github.com/consort-fl/consort/internal/kernel"
 )
 
 // Rules say which rows are read, and what they may hold.
@@ -134,7 +134,7 @@ func (p *Parser) parsePairs(text []byte, at int) *Fault {
 	first := len(p.Indices)
 	for isOne := true; ; {
 		if isOne { // then more of them are likely
-			p.Indices, at = appendOnes(p.Indices, text, at)
+			p.Indices, at = kernel.AppendOnes(p.Indices, text, at)
 		}
 		word, rest := nextWord(text[at:])
 		if at = len(text) - len(rest); len(word) == 0 {
@@ -160,26 +160,6 @@ func (p *Parser) parsePairs(text []byte, at int) *Fault {
 		return &Fault{Word: fmt.Sprint(highest), Problem: fmt.Sprintf("is an index past data.width, %d; raise that, or correct the line", p.Width)}
 	}
 	return nil
-}
-
-// appendOnes is the fast path, for pairs such as " 12345:1" with up to eight digits. It finds a pair's end and reads
-// its index a word at a time, with no branch on their length. at is where a pair's space may be; it returns the next such place.
-func appendOnes(indices []uint32, text []byte, at int) ([]uint32, int) {
-	const each, shortest, longest = 0x0101010101010101, len(" 1:1"), len(" 12345678:1")
-	for at < len(text)-2*longest {
-		pair := (*[2 * longest]byte)(text[at:])
-		// Digits and the colon have this bit set, and spaces and line ends do not.
-		more := uint(bits.TrailingZeros64(^binary.LittleEndian.Uint64(pair[shortest:])&(0x10*each)|1<<63)) / 8
-		number := (binary.LittleEndian.Uint64(pair[1:]) ^ '0'*each) << ((56 - 8*more) & 63)
-		end := binary.LittleEndian.Uint32(pair[2+more&7:])
-		if pair[0] != ' ' || uint16(end) != ':'|'1'<<8 || kinds[uint8(end>>16)] == wordByte || (number+(0x80-10)*each|number)&(0x80*each) != 0 {
-			break
-		}
-		number = number * (1 + 10<<8) >> 8 & 0x00ff00ff00ff00ff
-		number = number * (1 + 100<<16) >> 16 & 0x0000ffff0000ffff
-		indices, at = append(indices, uint32(number*(1+10000<<32)>>32)), at+shortest+int(more)
-	}
-	return indices, at
 }
 
 func parsePair(word []byte) (index uint32, value float32, problem string) {

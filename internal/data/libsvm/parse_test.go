@@ -48,8 +48,8 @@ func TestRandomTextAgainstTheReference(t *testing.T) {
 	}
 }
 
-// room follows a pair, since the fast path keeps away from a text's end.
-const room = " 7:1\n0 1:1 2:1 3:1 4:1 5:1 6:1"
+// room follows a pair, since the fast path keeps away from a text's ends.
+const room = " 7:1\n0 1:1 2:1 3:1 4:1 5:1 6:1 7:1 8:1 9:1 10:1 11:1 12:1 13:1 14:1 15:1"
 
 func TestEveryByteInEveryPlaceOfAPair(t *testing.T) {
 	p := &Parser{}
@@ -58,20 +58,11 @@ func TestEveryByteInEveryPlaceOfAPair(t *testing.T) {
 			pair := " " + digits[:count] + ":1 "
 			for at := range len(pair) {
 				for c := range 256 {
-					matchesReference(t, p, "1 5:1"+pair[:at]+string([]byte{byte(c)})+pair[at+1:]+room)
+					matchesReference(t, p, "1.000000 5:1"+pair[:at]+string([]byte{byte(c)})+pair[at+1:]+room)
 				}
 			}
 		}
 	}
-}
-
-func TestTheFastPathTakesUpToEightDigits(t *testing.T) {
-	got, at := appendOnes(nil, []byte(" 9 "), 0)
-	same(t, "a short text", []int{len(got), at}, []int{0, 0})
-	const short = " 8:1 87:1 876:1 8765:1 87654:1 876543:1 8765432:1 87654321:1"
-	got, at = appendOnes(nil, []byte(short+" 876543210:1"+room), 0)
-	same(t, "indices", got, []uint32{8, 87, 876, 8765, 87654, 876543, 8765432, 87654321})
-	same(t, "the end", at, len(short))
 }
 
 func FuzzParse(f *testing.F) {

@@ -3,7 +3,6 @@ package sparse
 import (
 	"context"
 	"slices"
-	"sync"
 
 	"github.com/consort-fl/consort/internal/data/libsvm"
 	"github.com/consort-fl/consort/internal/kernel"
@@ -23,62 +22,6 @@ type Pull func(ctx context.Context, keys []uint32) (Vector, error)
 type Batch struct {
 	libsvm.Rows          // after Localize, each index is a position in Keys
 	Keys        []uint32 // each once, and in order, which hides the row that it came from
-}
-
-// keySet finds the keys of one batch after another. Batches share them, so that few need stay in the cache.
-type keySet struct {
-	seen  []uint64 // open addressing, in the order of the keys; all 0 between two batches
-	items []uint64
-	last  int // the number of keys last time
-}
-
-var keySets = sync.Pool{New: func() any { return new(keySet) }}
-
-// Localize finds the rows' keys. They are in new memory, so that they can be handed on.
-func (b *Batch) Localize() {
-	set := keySets.Get().(*keySet)
-	b.FillValues()
-	b.Keys = set.localize(b.Indices)
-	keySets.Put(set)
-}
-
-// localize avoids branches on whether a key is new, which would be guessed wrong half the time.
-func (s *keySet) localize(indices []uint32) (keys []uint32) {
-	homes := uint64(min(max(4*s.last, 5*len(indices)/4), 3*len(indices)))
-	if needed := 4*len(indices) + 1; len(s.seen) < needed {
-		s.seen, s.items = make([]uint64, 5*needed/4), make([]uint64, needed/2+1)
-	}
-	seen, items := s.seen, s.items
-	for at, index := range indices {
-		key := uint64(Key(index))
-		place, mark := key*homes>>32, key<<32|1
-		for min(seen[place], seen[place]^mark) != 0 {
-			place++
-		}
-		seen[place], indices[at] = mark, uint32(place)
-	}
-	count := 0
-	for place := 0; place < int(homes) || seen[place] != 0; place++ {
-		items[count] = seen[place]&^1 | uint64(place)
-		count += int(seen[place] & 1)
-	}
-	items = items[:count]
-	for i := 1; i < count; i++ { // only keys that collided are out of order
-		for at := i; at > 0 && items[at-1] > items[at]; at-- {
-			items[at-1], items[at] = items[at], items[at-1]
-		}
-	}
-	keys, s.last = make([]uint32, count), count
-	for position, item := range items {
-		keys[position], seen[uint32(item)] = uint32(item>>32), uint64(position)
-	}
-	for at, place := range indices {
-		indices[at] = uint32(seen[place])
-	}
-	for _, item := range items {
-		seen[uint32(item)] = 0
-	}
-	return keys
 }
 
 // Score writes one row's scores, given the weights of the batch's keys.
@@ -103,17 +46,26 @@ func (b *Batch) Score(scores []float32, row int, weights Vector) {
 // batch's labels must be targets. classWeights is nil for all 1.
 func (b *Batch) Gradient(weights Vector, rowLoss loss.Row, classWeights []float64) (total float64, gradient Vector) {
 	outputs := len(weights.Bias)
-	floats := make([]float32, 3*outputs+len(weights.Values))
-	scores, slopes := floats[:outputs], floats[outputs:2*outputs]
-	gradient = Vector{floats[2*outputs : 3*outputs], floats[3*outputs:]}
-	for row, target := range b.Labels {
-		weight := 1.0
-		if classWeights != nil {
-			weight = classWeights[int(target)]
+	floats := make([]float32, outputs+len(weights.Values))
+	gradient = Vector{floats[:outputs], floats[outputs:]}
+	// Each stage is a long chain of dependent steps. Taking a few rows through it together lets their chains overlap.
+	const together = 16
+	scores, slopes := make([]float32, together*outputs), make([]float32, together*outputs)
+	for first := 0; first < b.Len(); first += together {
+		targets := b.Labels[first:min(first+together, b.Len())]
+		for i := range targets {
+			b.Score(scores[i*outputs:], first+i, weights)
 		}
-		b.Score(scores, row, weights)
-		total += weight * rowLoss(scores, float32(target), slopes, weight)
-		b.addRow(gradient, row, slopes)
+		for i, target := range targets {
+			weight := 1.0
+			if classWeights != nil {
+				weight = classWeights[int(target)]
+			}
+			total += weight * rowLoss(scores[i*outputs:][:outputs], float32(target), slopes[i*outputs:][:outputs], weight)
+		}
+		for i := range targets {
+			b.addRow(gradient, first+i, slopes[i*outputs:][:outputs])
+		}
 	}
 	return total, gradient
 }

@@ -34,6 +34,8 @@ func (r *Rule) method() method {
 	return map[string]method{"adagrad": adagrad, "rmsprop": rmsprop, "adam": adam, "adamw": adam, "adadelta": adadelta, "ftrl": ftrl}[r.Optimizer.Type]
 }
 
+const mostCellWords = 3
+
 func (m method) cellWords() int {
 	switch m {
 	case plain:
@@ -41,7 +43,7 @@ func (m method) cellWords() int {
 	case momentum, adagrad, rmsprop:
 		return 2
 	}
-	return 3
+	return mostCellWords
 }
 
 // stepper is a rule's constants. Apart from ftrl, its steps are PyTorch's.
@@ -101,32 +103,52 @@ func (s *stepper) reach(steps int64) {
 	}
 }
 
-// step moves a cell whose weight is w. The penalty of this step is left for later.
-func (s *stepper) step(cell []float32, w, gradient float32) {
-	gradient += s.coupled * w
-	switch s.method {
+// move is a cell, with its weight and its gradient. Only the words that its method has are the cell's own.
+type move struct {
+	cell        *[mostCellWords]float32
+	w, gradient float32
+}
+
+// step moves some cells. The penalty of this step is left for later.
+func (s *stepper) step(moves []move) {
+	for i := 0; s.coupled != 0 && i < len(moves); i++ {
+		moves[i].gradient += s.coupled * moves[i].w
+	}
+	switch keep, add, rate, eps := s.keep, s.add, s.rate, s.eps; s.method {
 	case plain:
-		cell[0] = w - s.rate*gradient
+		for _, m := range moves {
+			m.cell[0] = m.w - rate*m.gradient
+		}
 	case momentum:
-		cell[1] = s.keep*cell[1] + gradient
-		cell[0] = w - s.rate*cell[1]
+		for _, m := range moves {
+			m.cell[1] = keep*m.cell[1] + m.gradient
+			m.cell[0] = m.w - rate*m.cell[1]
+		}
 	case adagrad, rmsprop:
-		cell[1] = s.keep*cell[1] + s.add*gradient*gradient
-		cell[0] = w - s.rate*gradient/(sqrt(cell[1])+s.eps)
+		for _, m := range moves {
+			m.cell[1] = keep*m.cell[1] + add*m.gradient*m.gradient
+			m.cell[0] = m.w - rate*m.gradient/(sqrt(m.cell[1])+eps)
+		}
 	case adam:
-		cell[2] = s.keepMean*cell[2] + s.addMean*gradient
-		cell[1] = s.keep*cell[1] + s.add*gradient*gradient
-		cell[0] = w - s.rate*s.decoupled*w - s.corrected*cell[2]/(sqrt(cell[1])+s.correctedEps)
+		for _, m := range moves {
+			m.cell[2] = s.keepMean*m.cell[2] + s.addMean*m.gradient
+			m.cell[1] = keep*m.cell[1] + add*m.gradient*m.gradient
+			m.cell[0] = m.w - rate*s.decoupled*m.w - s.corrected*m.cell[2]/(sqrt(m.cell[1])+s.correctedEps)
+		}
 	case adadelta:
-		cell[1] = s.keep*cell[1] + s.add*gradient*gradient
-		move := gradient * sqrt((cell[2]+s.eps)/(cell[1]+s.eps))
-		cell[2] = s.keep*cell[2] + s.add*move*move
-		cell[0] = w - s.rate*move
+		for _, m := range moves {
+			m.cell[1] = keep*m.cell[1] + add*m.gradient*m.gradient
+			length := m.gradient * sqrt((m.cell[2]+eps)/(m.cell[1]+eps))
+			m.cell[2] = keep*m.cell[2] + add*length*length
+			m.cell[0] = m.w - rate*length
+		}
 	case ftrl: // McMahan et al. 2013, Algorithm 1
-		cell[1] += gradient * gradient
-		stiffness := (s.beta + sqrt(cell[1])) / s.rate
-		cell[0] += gradient - (stiffness-cell[2])*w
-		cell[2] = stiffness
+		for _, m := range moves {
+			m.cell[1] += m.gradient * m.gradient
+			stiffness := (s.beta + sqrt(m.cell[1])) / rate
+			m.cell[0] += m.gradient - (stiffness-m.cell[2])*m.w
+			m.cell[2] = stiffness
+		}
 	}
 }
 

@@ -20,9 +20,13 @@ func (s *State) entries() []float32 { return tensor.Cast[float32](s.Entries) }
 
 // State returns a copy of all that the table holds.
 func (t *Table) State() *State {
-	entries := make([]float32, 0, t.count*t.entry)
-	t.eachEntry(func(entry []float32) { entries = append(entries, entry...) })
-	s := &State{Clock: t.Clock, Biases: slices.Clone(t.biases), Entries: tensor.Cast[uint32](entries)}
+	// Every place is copied, and a free one is then written over, since a branch would be guessed wrong half the time.
+	entries, end := make([]uint32, (t.count+1)*t.entry), 0
+	for entry := range slices.Chunk(tensor.Cast[uint32](t.entries), t.entry) {
+		copy(entries[end:], entry)
+		end += t.entry * int(min(1, entry[stampWord]))
+	}
+	s := &State{Clock: t.Clock, Biases: slices.Clone(t.biases), Entries: entries[:end]}
 	s.Clock.Spans = slices.Clone(t.Spans)
 	return s
 }

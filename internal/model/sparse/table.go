@@ -34,7 +34,7 @@ type Table struct {
 func NewTable(rule *Rule) *Table {
 	t := &Table{stepper: rule.stepper(), outputs: rule.Outputs, salt: rand.Uint32() | 1}
 	t.cell = t.cellWords()
-	t.entry, t.biases = firstCell+t.outputs*t.cell, make([]float32, t.outputs*t.cell)
+	t.entry, t.biases = firstCell+t.outputs*t.cell, words(t.outputs*t.cell)
 	t.reserve(1)
 	return t
 }
@@ -74,13 +74,13 @@ func (t *Table) reserve(more int) {
 	before := t.entries
 	t.moves++
 	t.places = min(max(needed, 2*t.places), 1<<32)
-	t.entries = make([]float32, int(t.places)*t.entry)
+	t.entries = words(int(t.places) * t.entry)
 	preferHugePages(t.entries)
 	eachEntry(before, t.entry, t.put)
 }
 
 // Misses of the cache are nearly all that a large table costs. Its loops take places in groups, and fetch some groups ahead.
-const group, ahead = 8, 24
+const group, ahead = 16, 32
 
 func (t *Table) prefetch(places []uint32, at int) {
 	from := at + ahead
@@ -112,18 +112,18 @@ func (t *Table) search(places, keys []uint32, add bool) {
 	for i, key := range keys {
 		places[i] = t.home(key)
 	}
-	words, size, now, added := tensor.Cast[uint32](t.entries), t.entry, t.stamp(), 0
+	entries, size, now, added := tensor.Cast[uint32](t.entries), t.entry, t.stamp(), 0
 	for i, key := range keys {
 		if i%group == 0 {
 			t.prefetch(places, i)
 		}
 		place := uint64(places[i])
-		entry := (*[firstCell]uint32)(words[int(place)*size:])
+		entry := (*[firstCell]uint32)(entries[int(place)*size:])
 		for min(entry[keyWord]^key, entry[stampWord]) != 0 {
 			if place++; place == t.places {
 				place = 0
 			}
-			entry = (*[firstCell]uint32)(words[int(place)*size:])
+			entry = (*[firstCell]uint32)(entries[int(place)*size:])
 		}
 		if places[i] = uint32(place); add {
 			isNew := uint32((uint64(entry[stampWord]) - 1) >> 63) // not a branch, which would often be guessed wrong
@@ -137,15 +137,17 @@ func (t *Table) search(places, keys []uint32, add bool) {
 
 // Read writes the weights at some places.
 func (t *Table) Read(dst []float32, places []uint32) {
-	isStored := t.method != ftrl && !t.isLazy()
+	entries, size, outputs := t.entries, t.entry, t.outputs
+	if outputs == 1 && t.method != ftrl && !t.isLazy() {
+		for i, place := range places {
+			dst[i] = entries[int(place)*size+firstCell]
+		}
+		return
+	}
 	for i, place := range places {
-		entry := t.entries[int(place)*t.entry:]
-		for k := range t.outputs {
-			if cell := entry[firstCell+k*t.cell:]; isStored {
-				dst[i*t.outputs+k] = cell[0]
-			} else {
-				dst[i*t.outputs+k] = t.weight(&t.stepper, cell, stampOf(entry))
-			}
+		entry := entries[int(place)*size:]
+		for k := range outputs {
+			dst[i*outputs+k] = t.weight(&t.stepper, entry[firstCell+k*t.cell:], stampOf(entry))
 		}
 	}
 }
@@ -165,8 +167,8 @@ func (t *Table) Push(places []uint32, gradient Vector, scale float32, rate float
 		}
 		t.prepare(t.Steps, rate)
 		for k, slope := range gradient.Bias {
-			cell := t.biases[k*t.cell:]
-			t.step(cell, t.bias(cell), scale*slope)
+			cell := cellAt(t.biases, k*t.cell)
+			t.step([]move{{cell, t.bias(cell[:]), scale * slope}})
 		}
 		t.stepEntries(places, gradient.Values, scale)
 	})
@@ -174,22 +176,35 @@ func (t *Table) Push(places []uint32, gradient Vector, scale float32, rate float
 	t.reach(t.Steps)
 }
 
+// cellAt needs the spare capacity that words gives.
+func cellAt(words []float32, at int) *[mostCellWords]float32 {
+	return (*[mostCellWords]float32)(words[at : at+mostCellWords])
+}
+
+func words(count int) []float32 { return make([]float32, count, count+mostCellWords) }
+
 func (t *Table) stepEntries(places []uint32, gradient []float32, scale float32) {
 	now, isStored := math.Float32frombits(t.stamp()), t.method != ftrl && !t.isLazy()
-	for i, place := range places {
-		if i%group == 0 {
-			t.prefetch(places, i)
-		}
-		entry := t.entries[int(place)*t.entry:]
-		for k := range t.outputs {
-			cell := entry[firstCell+k*t.cell:]
-			w := cell[0]
-			if !isStored {
-				w = t.weight(&t.stepper, cell, stampOf(entry))
+	entries, size, outputs := t.entries, t.entry, t.outputs
+	var room [group]move
+	for from := 0; from < len(places); from += group {
+		t.prefetch(places, from)
+		some := places[from:min(from+group, len(places))]
+		moves := room[:len(some)]
+		for k := range outputs {
+			gradient, offset := gradient[from*outputs+k:], firstCell+k*t.cell
+			for i, place := range some {
+				cell := cellAt(entries, int(place)*size+offset)
+				moves[i] = move{cell, cell[0], scale * gradient[i*outputs]}
 			}
-			t.step(cell, w, scale*gradient[i*t.outputs+k])
+			for i := 0; !isStored && i < len(some); i++ {
+				moves[i].w = t.weight(&t.stepper, moves[i].cell[:], stampOf(entries[int(some[i])*size:]))
+			}
+			t.step(moves)
 		}
-		entry[stampWord] = now
+		for _, place := range some {
+			entries[int(place)*size+stampWord] = now
+		}
 	}
 }
 
