@@ -10,6 +10,7 @@ import (
 	"slices"
 
 	"github.com/consort-fl/consort/internal/job"
+	"github.com/consort-fl/consort/internal/kernel"
 	"github.com/consort-fl/consort/internal/metric"
 	"github.com/consort-fl/consort/internal/privacy/mask"
 )
@@ -179,7 +180,7 @@ func (op *Op[In, Out]) gatherMasked(ctx context.Context, b *barrier, sites []str
 			return op.expect(site, public)
 		},
 		take: func(site string) error {
-			addVector(words, reply.Words)
+			kernel.AddWords(words, reply.Words)
 			verdict.Survivors = append(verdict.Survivors, site)
 			each(site, public, reply)
 			return nil

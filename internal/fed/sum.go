@@ -22,7 +22,7 @@ func Add[T any](total, part *T) {
 		case *float64:
 			*total += *part.(*float64)
 		case *[]int64:
-			addVector(*total, *part.(*[]int64))
+			kernel.AddWords(*total, *part.(*[]int64))
 		case *[]float64:
 			addVector(*total, *part.(*[]float64))
 		case *[]float32:
@@ -42,7 +42,7 @@ func Add[T any](total, part *T) {
 	})
 }
 
-func addVector[T int64 | float64](total, part []T) {
+func addVector(total, part []float64) {
 	for i, v := range part[:len(total)] {
 		total[i] += v
 	}

@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/consort-fl/consort/internal/job"
+	"github.com/consort-fl/consort/internal/kernel"
 	"github.com/consort-fl/consort/internal/metric"
 	"github.com/consort-fl/consort/internal/privacy/mask"
 	"github.com/consort-fl/consort/internal/tensor"
@@ -107,7 +108,7 @@ func addWords[T any](total *T, words []int64, l layout, names []string, added in
 		case *int64:
 			*term += from[0]
 		case *[]int64:
-			addVector(*term, from)
+			kernel.AddWords(*term, from)
 		case *float64:
 			*term += mask.ToFloat64(from)
 		case *[]float64:
@@ -119,7 +120,7 @@ func addWords[T any](total *T, words []int64, l layout, names []string, added in
 		case *tensor.Quantized:
 			mask.AddFloat32(term.Values, from)
 		case *tensor.Packed:
-			addVector(term.Values, from)
+			kernel.AddWords(term.Values, from)
 		case *tensor.Counts:
 			counts := tensor.Counts{Length: term.Length}
 			for cell, count := range from {

@@ -27,7 +27,11 @@ type path struct {
 	dots    []dotFunc    // by rows-1; likewise
 	bins    [2][]binFunc // by words-1 and columns-1; likewise
 	largest largestFunc  // likewise
-	ones    onesFunc     // only on x86
+
+	// Only on x86.
+	ones  onesFunc
+	deal  func(x, ones, zeros []uint64, sides []uint8) int
+	drain func(dst *int64, x *[Drained]int64) uint64
 
 	mix        func(y, x []float32, keep, add float32)
 	scaledDiff func(dst, x, y []float32, scale float32)
@@ -37,12 +41,15 @@ type path struct {
 	widen      func(dst []float32, x []byte, scale float32)
 	finite     func(x []float32) bool
 	zeroUnless func(x []float32, kept []uint32)
+
+	addWords, subtractWords func(y, x []int64)
 }
 
 var portable = path{
 	name: "go", lanes: 1,
 	mix: mix, scaledDiff: scaledDiff, gate: gate,
 	adapt: adapt, adadelta: adadelta, widen: widen, finite: finite, zeroUnless: zeroUnless,
+	addWords: addWords, subtractWords: subtractWords,
 }
 
 var (

@@ -330,3 +330,25 @@ func BenchmarkProducts(b *testing.B) {
 		run("backward", func() { kernel.MatMulT(scratch, y, w, batch, in, out) })
 	}
 }
+
+func TestWordsAddAndSubtractWithWrapping(t *testing.T) {
+	kerneltest.EachPath(t, func(t *testing.T) {
+		random := rand.New(rand.NewPCG(1, 2))
+		for length := range 70 {
+			x, y := make([]int64, length+2), make([]int64, length+2)
+			for i := range y {
+				x[i], y[i] = int64(random.Uint64()), int64(random.Uint64())
+			}
+			before, want := slices.Clone(y), slices.Clone(y)
+			for i := range length {
+				want[1+i] += x[1+i]
+			}
+			if kernel.AddWords(y[1:1+length], x[1:]); !slices.Equal(y, want) {
+				t.Fatalf("the sums of %d differ", length)
+			}
+			if kernel.SubtractWords(y[1:1+length], x[1:]); !slices.Equal(y, before) {
+				t.Fatalf("the differences of %d differ", length)
+			}
+		}
+	})
+}

@@ -200,6 +200,14 @@ func finiteAVX2(x []float32) bool
 
 func zeroUnlessAVX2(x []float32, kept []uint32)
 
+func addWordsAVX2(y []int64, x []int64)
+
+func subtractWordsAVX2(y []int64, x []int64)
+
+func dealAVX2(x []uint64, ones []uint64, zeros []uint64, sides []uint8) int
+
+func drainAVX2(dst *int64, x *[64]int64) uint64
+
 func sift1AVX512(band *byte, all *byte, room *byte, count int)
 
 func tile1x1AVX512Masked(band *byte, column int, end int, mask *int32)
@@ -311,6 +319,14 @@ func widenAVX512(dst []float32, x []byte, scale float32)
 func finiteAVX512(x []float32) bool
 
 func zeroUnlessAVX512(x []float32, kept []uint32)
+
+func addWordsAVX512(y []int64, x []int64)
+
+func subtractWordsAVX512(y []int64, x []int64)
+
+func dealAVX512(x []uint64, ones []uint64, zeros []uint64, sides []uint8) int
+
+func drainAVX512(dst *int64, x *[64]int64) uint64
 
 // swapControlWord sets MXCSR to old&keep | set.
 func swapControlWord(keep uint32, set uint32) (old uint32)

@@ -7470,6 +7470,400 @@ DATA laneShifts<>+24(SB)/4, $0x00000019
 DATA laneShifts<>+28(SB)/4, $0x00000018
 GLOBL laneShifts<>(SB), RODATA|NOPTR, $32
 
+// func addWordsAVX2(y []int64, x []int64)
+// Requires: AVX, AVX2
+TEXT ·addWordsAVX2(SB), NOSPLIT, $0-48
+	MOVQ y_len+8(FP), CX
+	MOVQ y_base+0(FP), DX
+	MOVQ x_base+24(FP), BX
+	XORQ AX, AX
+	JMP  test
+
+step:
+	VMOVUPS (DX)(AX*8), Y0
+	VPADDQ  (BX)(AX*8), Y0, Y0
+	VMOVUPS Y0, (DX)(AX*8)
+	VMOVUPS 32(DX)(AX*8), Y0
+	VPADDQ  32(BX)(AX*8), Y0, Y0
+	VMOVUPS Y0, 32(DX)(AX*8)
+	ADDQ    $0x00000008, AX
+
+test:
+	CMPQ AX, CX
+	JLT  step
+	VZEROUPPER
+	RET
+
+// func subtractWordsAVX2(y []int64, x []int64)
+// Requires: AVX, AVX2
+TEXT ·subtractWordsAVX2(SB), NOSPLIT, $0-48
+	MOVQ y_len+8(FP), CX
+	MOVQ y_base+0(FP), DX
+	MOVQ x_base+24(FP), BX
+	XORQ AX, AX
+	JMP  test
+
+step:
+	VMOVUPS (DX)(AX*8), Y0
+	VPSUBQ  (BX)(AX*8), Y0, Y0
+	VMOVUPS Y0, (DX)(AX*8)
+	VMOVUPS 32(DX)(AX*8), Y0
+	VPSUBQ  32(BX)(AX*8), Y0, Y0
+	VMOVUPS Y0, 32(DX)(AX*8)
+	ADDQ    $0x00000008, AX
+
+test:
+	CMPQ AX, CX
+	JLT  step
+	VZEROUPPER
+	RET
+
+// func dealAVX2(x []uint64, ones []uint64, zeros []uint64, sides []uint8) int
+// Requires: AVX, AVX2, POPCNT
+TEXT ·dealAVX2(SB), NOSPLIT, $0-104
+	MOVQ   x_len+8(FP), CX
+	MOVQ   x_base+0(FP), DX
+	MOVQ   ones_base+24(FP), BX
+	MOVQ   zeros_base+48(FP), SI
+	MOVQ   sides_base+72(FP), DI
+	LEAQ   compressOrders<>+0(SB), R8
+	VXORPS Y0, Y0, Y0
+	XORQ   AX, AX
+	JMP    test
+
+step:
+	VMOVUPS   (DX)(AX*8), Y1
+	VPMOVZXBQ (DI)(AX*1), Y2
+	VPCMPEQQ  Y0, Y2, Y2
+	VMOVMSKPD Y2, R9
+	IMUL3Q    $0x20, R9, R10
+	VMOVDQU   (R8)(R10*1), Y2
+	VPERMD    Y1, Y2, Y2
+	VMOVUPS   Y2, (SI)
+	POPCNTQ   R9, R10
+	LEAQ      (SI)(R10*8), SI
+	XORQ      $0x0000000f, R9
+	IMUL3Q    $0x20, R9, R10
+	VMOVDQU   (R8)(R10*1), Y2
+	VPERMD    Y1, Y2, Y2
+	VMOVUPS   Y2, (BX)
+	POPCNTQ   R9, R10
+	LEAQ      (BX)(R10*8), BX
+	VMOVUPS   32(DX)(AX*8), Y1
+	VPMOVZXBQ 4(DI)(AX*1), Y2
+	VPCMPEQQ  Y0, Y2, Y2
+	VMOVMSKPD Y2, R9
+	IMUL3Q    $0x20, R9, R10
+	VMOVDQU   (R8)(R10*1), Y2
+	VPERMD    Y1, Y2, Y2
+	VMOVUPS   Y2, (SI)
+	POPCNTQ   R9, R10
+	LEAQ      (SI)(R10*8), SI
+	XORQ      $0x0000000f, R9
+	IMUL3Q    $0x20, R9, R10
+	VMOVDQU   (R8)(R10*1), Y2
+	VPERMD    Y1, Y2, Y2
+	VMOVUPS   Y2, (BX)
+	POPCNTQ   R9, R10
+	LEAQ      (BX)(R10*8), BX
+	ADDQ      $0x00000008, AX
+
+test:
+	CMPQ AX, CX
+	JLT  step
+	MOVQ ones_base+24(FP), AX
+	SUBQ AX, BX
+	SHRQ $0x03, BX
+	MOVQ BX, ret+96(FP)
+	VZEROUPPER
+	RET
+
+DATA compressOrders<>+0(SB)/8, $0x0000000100000000
+DATA compressOrders<>+8(SB)/8, $0x0000000100000000
+DATA compressOrders<>+16(SB)/8, $0x0000000100000000
+DATA compressOrders<>+24(SB)/8, $0x0000000100000000
+DATA compressOrders<>+32(SB)/8, $0x0000000100000000
+DATA compressOrders<>+40(SB)/8, $0x0000000100000000
+DATA compressOrders<>+48(SB)/8, $0x0000000100000000
+DATA compressOrders<>+56(SB)/8, $0x0000000100000000
+DATA compressOrders<>+64(SB)/8, $0x0000000300000002
+DATA compressOrders<>+72(SB)/8, $0x0000000100000000
+DATA compressOrders<>+80(SB)/8, $0x0000000100000000
+DATA compressOrders<>+88(SB)/8, $0x0000000100000000
+DATA compressOrders<>+96(SB)/8, $0x0000000100000000
+DATA compressOrders<>+104(SB)/8, $0x0000000300000002
+DATA compressOrders<>+112(SB)/8, $0x0000000100000000
+DATA compressOrders<>+120(SB)/8, $0x0000000100000000
+DATA compressOrders<>+128(SB)/8, $0x0000000500000004
+DATA compressOrders<>+136(SB)/8, $0x0000000100000000
+DATA compressOrders<>+144(SB)/8, $0x0000000100000000
+DATA compressOrders<>+152(SB)/8, $0x0000000100000000
+DATA compressOrders<>+160(SB)/8, $0x0000000100000000
+DATA compressOrders<>+168(SB)/8, $0x0000000500000004
+DATA compressOrders<>+176(SB)/8, $0x0000000100000000
+DATA compressOrders<>+184(SB)/8, $0x0000000100000000
+DATA compressOrders<>+192(SB)/8, $0x0000000300000002
+DATA compressOrders<>+200(SB)/8, $0x0000000500000004
+DATA compressOrders<>+208(SB)/8, $0x0000000100000000
+DATA compressOrders<>+216(SB)/8, $0x0000000100000000
+DATA compressOrders<>+224(SB)/8, $0x0000000100000000
+DATA compressOrders<>+232(SB)/8, $0x0000000300000002
+DATA compressOrders<>+240(SB)/8, $0x0000000500000004
+DATA compressOrders<>+248(SB)/8, $0x0000000100000000
+DATA compressOrders<>+256(SB)/8, $0x0000000700000006
+DATA compressOrders<>+264(SB)/8, $0x0000000100000000
+DATA compressOrders<>+272(SB)/8, $0x0000000100000000
+DATA compressOrders<>+280(SB)/8, $0x0000000100000000
+DATA compressOrders<>+288(SB)/8, $0x0000000100000000
+DATA compressOrders<>+296(SB)/8, $0x0000000700000006
+DATA compressOrders<>+304(SB)/8, $0x0000000100000000
+DATA compressOrders<>+312(SB)/8, $0x0000000100000000
+DATA compressOrders<>+320(SB)/8, $0x0000000300000002
+DATA compressOrders<>+328(SB)/8, $0x0000000700000006
+DATA compressOrders<>+336(SB)/8, $0x0000000100000000
+DATA compressOrders<>+344(SB)/8, $0x0000000100000000
+DATA compressOrders<>+352(SB)/8, $0x0000000100000000
+DATA compressOrders<>+360(SB)/8, $0x0000000300000002
+DATA compressOrders<>+368(SB)/8, $0x0000000700000006
+DATA compressOrders<>+376(SB)/8, $0x0000000100000000
+DATA compressOrders<>+384(SB)/8, $0x0000000500000004
+DATA compressOrders<>+392(SB)/8, $0x0000000700000006
+DATA compressOrders<>+400(SB)/8, $0x0000000100000000
+DATA compressOrders<>+408(SB)/8, $0x0000000100000000
+DATA compressOrders<>+416(SB)/8, $0x0000000100000000
+DATA compressOrders<>+424(SB)/8, $0x0000000500000004
+DATA compressOrders<>+432(SB)/8, $0x0000000700000006
+DATA compressOrders<>+440(SB)/8, $0x0000000100000000
+DATA compressOrders<>+448(SB)/8, $0x0000000300000002
+DATA compressOrders<>+456(SB)/8, $0x0000000500000004
+DATA compressOrders<>+464(SB)/8, $0x0000000700000006
+DATA compressOrders<>+472(SB)/8, $0x0000000100000000
+DATA compressOrders<>+480(SB)/8, $0x0000000100000000
+DATA compressOrders<>+488(SB)/8, $0x0000000300000002
+DATA compressOrders<>+496(SB)/8, $0x0000000500000004
+DATA compressOrders<>+504(SB)/8, $0x0000000700000006
+GLOBL compressOrders<>(SB), RODATA|NOPTR, $512
+
+// func drainAVX2(dst *int64, x *[64]int64) uint64
+// Requires: AVX, AVX2, POPCNT
+TEXT ·drainAVX2(SB), NOSPLIT, $0-24
+	LEAQ      compressOrders<>+0(SB), AX
+	VXORPS    Y0, Y0, Y0
+	MOVQ      dst+0(FP), CX
+	MOVQ      x+8(FP), DX
+	XORQ      BX, BX
+	VMOVUPS   (DX), Y1
+	VMOVUPS   Y0, (DX)
+	VPCMPEQQ  Y0, Y1, Y2
+	VMOVMSKPD Y2, SI
+	XORQ      $0x0000000f, SI
+	IMUL3Q    $0x20, SI, DI
+	VMOVDQU   (AX)(DI*1), Y2
+	VPERMD    Y1, Y2, Y2
+	VMOVUPS   Y2, (CX)
+	POPCNTQ   SI, DI
+	LEAQ      (CX)(DI*8), CX
+	SHLQ      $0x00, SI
+	ORQ       SI, BX
+	VMOVUPS   32(DX), Y1
+	VMOVUPS   Y0, 32(DX)
+	VPCMPEQQ  Y0, Y1, Y2
+	VMOVMSKPD Y2, SI
+	XORQ      $0x0000000f, SI
+	IMUL3Q    $0x20, SI, DI
+	VMOVDQU   (AX)(DI*1), Y2
+	VPERMD    Y1, Y2, Y2
+	VMOVUPS   Y2, (CX)
+	POPCNTQ   SI, DI
+	LEAQ      (CX)(DI*8), CX
+	SHLQ      $0x04, SI
+	ORQ       SI, BX
+	VMOVUPS   64(DX), Y1
+	VMOVUPS   Y0, 64(DX)
+	VPCMPEQQ  Y0, Y1, Y2
+	VMOVMSKPD Y2, SI
+	XORQ      $0x0000000f, SI
+	IMUL3Q    $0x20, SI, DI
+	VMOVDQU   (AX)(DI*1), Y2
+	VPERMD    Y1, Y2, Y2
+	VMOVUPS   Y2, (CX)
+	POPCNTQ   SI, DI
+	LEAQ      (CX)(DI*8), CX
+	SHLQ      $0x08, SI
+	ORQ       SI, BX
+	VMOVUPS   96(DX), Y1
+	VMOVUPS   Y0, 96(DX)
+	VPCMPEQQ  Y0, Y1, Y2
+	VMOVMSKPD Y2, SI
+	XORQ      $0x0000000f, SI
+	IMUL3Q    $0x20, SI, DI
+	VMOVDQU   (AX)(DI*1), Y2
+	VPERMD    Y1, Y2, Y2
+	VMOVUPS   Y2, (CX)
+	POPCNTQ   SI, DI
+	LEAQ      (CX)(DI*8), CX
+	SHLQ      $0x0c, SI
+	ORQ       SI, BX
+	VMOVUPS   128(DX), Y1
+	VMOVUPS   Y0, 128(DX)
+	VPCMPEQQ  Y0, Y1, Y2
+	VMOVMSKPD Y2, SI
+	XORQ      $0x0000000f, SI
+	IMUL3Q    $0x20, SI, DI
+	VMOVDQU   (AX)(DI*1), Y2
+	VPERMD    Y1, Y2, Y2
+	VMOVUPS   Y2, (CX)
+	POPCNTQ   SI, DI
+	LEAQ      (CX)(DI*8), CX
+	SHLQ      $0x10, SI
+	ORQ       SI, BX
+	VMOVUPS   160(DX), Y1
+	VMOVUPS   Y0, 160(DX)
+	VPCMPEQQ  Y0, Y1, Y2
+	VMOVMSKPD Y2, SI
+	XORQ      $0x0000000f, SI
+	IMUL3Q    $0x20, SI, DI
+	VMOVDQU   (AX)(DI*1), Y2
+	VPERMD    Y1, Y2, Y2
+	VMOVUPS   Y2, (CX)
+	POPCNTQ   SI, DI
+	LEAQ      (CX)(DI*8), CX
+	SHLQ      $0x14, SI
+	ORQ       SI, BX
+	VMOVUPS   192(DX), Y1
+	VMOVUPS   Y0, 192(DX)
+	VPCMPEQQ  Y0, Y1, Y2
+	VMOVMSKPD Y2, SI
+	XORQ      $0x0000000f, SI
+	IMUL3Q    $0x20, SI, DI
+	VMOVDQU   (AX)(DI*1), Y2
+	VPERMD    Y1, Y2, Y2
+	VMOVUPS   Y2, (CX)
+	POPCNTQ   SI, DI
+	LEAQ      (CX)(DI*8), CX
+	SHLQ      $0x18, SI
+	ORQ       SI, BX
+	VMOVUPS   224(DX), Y1
+	VMOVUPS   Y0, 224(DX)
+	VPCMPEQQ  Y0, Y1, Y2
+	VMOVMSKPD Y2, SI
+	XORQ      $0x0000000f, SI
+	IMUL3Q    $0x20, SI, DI
+	VMOVDQU   (AX)(DI*1), Y2
+	VPERMD    Y1, Y2, Y2
+	VMOVUPS   Y2, (CX)
+	POPCNTQ   SI, DI
+	LEAQ      (CX)(DI*8), CX
+	SHLQ      $0x1c, SI
+	ORQ       SI, BX
+	VMOVUPS   256(DX), Y1
+	VMOVUPS   Y0, 256(DX)
+	VPCMPEQQ  Y0, Y1, Y2
+	VMOVMSKPD Y2, SI
+	XORQ      $0x0000000f, SI
+	IMUL3Q    $0x20, SI, DI
+	VMOVDQU   (AX)(DI*1), Y2
+	VPERMD    Y1, Y2, Y2
+	VMOVUPS   Y2, (CX)
+	POPCNTQ   SI, DI
+	LEAQ      (CX)(DI*8), CX
+	SHLQ      $0x20, SI
+	ORQ       SI, BX
+	VMOVUPS   288(DX), Y1
+	VMOVUPS   Y0, 288(DX)
+	VPCMPEQQ  Y0, Y1, Y2
+	VMOVMSKPD Y2, SI
+	XORQ      $0x0000000f, SI
+	IMUL3Q    $0x20, SI, DI
+	VMOVDQU   (AX)(DI*1), Y2
+	VPERMD    Y1, Y2, Y2
+	VMOVUPS   Y2, (CX)
+	POPCNTQ   SI, DI
+	LEAQ      (CX)(DI*8), CX
+	SHLQ      $0x24, SI
+	ORQ       SI, BX
+	VMOVUPS   320(DX), Y1
+	VMOVUPS   Y0, 320(DX)
+	VPCMPEQQ  Y0, Y1, Y2
+	VMOVMSKPD Y2, SI
+	XORQ      $0x0000000f, SI
+	IMUL3Q    $0x20, SI, DI
+	VMOVDQU   (AX)(DI*1), Y2
+	VPERMD    Y1, Y2, Y2
+	VMOVUPS   Y2, (CX)
+	POPCNTQ   SI, DI
+	LEAQ      (CX)(DI*8), CX
+	SHLQ      $0x28, SI
+	ORQ       SI, BX
+	VMOVUPS   352(DX), Y1
+	VMOVUPS   Y0, 352(DX)
+	VPCMPEQQ  Y0, Y1, Y2
+	VMOVMSKPD Y2, SI
+	XORQ      $0x0000000f, SI
+	IMUL3Q    $0x20, SI, DI
+	VMOVDQU   (AX)(DI*1), Y2
+	VPERMD    Y1, Y2, Y2
+	VMOVUPS   Y2, (CX)
+	POPCNTQ   SI, DI
+	LEAQ      (CX)(DI*8), CX
+	SHLQ      $0x2c, SI
+	ORQ       SI, BX
+	VMOVUPS   384(DX), Y1
+	VMOVUPS   Y0, 384(DX)
+	VPCMPEQQ  Y0, Y1, Y2
+	VMOVMSKPD Y2, SI
+	XORQ      $0x0000000f, SI
+	IMUL3Q    $0x20, SI, DI
+	VMOVDQU   (AX)(DI*1), Y2
+	VPERMD    Y1, Y2, Y2
+	VMOVUPS   Y2, (CX)
+	POPCNTQ   SI, DI
+	LEAQ      (CX)(DI*8), CX
+	SHLQ      $0x30, SI
+	ORQ       SI, BX
+	VMOVUPS   416(DX), Y1
+	VMOVUPS   Y0, 416(DX)
+	VPCMPEQQ  Y0, Y1, Y2
+	VMOVMSKPD Y2, SI
+	XORQ      $0x0000000f, SI
+	IMUL3Q    $0x20, SI, DI
+	VMOVDQU   (AX)(DI*1), Y2
+	VPERMD    Y1, Y2, Y2
+	VMOVUPS   Y2, (CX)
+	POPCNTQ   SI, DI
+	LEAQ      (CX)(DI*8), CX
+	SHLQ      $0x34, SI
+	ORQ       SI, BX
+	VMOVUPS   448(DX), Y1
+	VMOVUPS   Y0, 448(DX)
+	VPCMPEQQ  Y0, Y1, Y2
+	VMOVMSKPD Y2, SI
+	XORQ      $0x0000000f, SI
+	IMUL3Q    $0x20, SI, DI
+	VMOVDQU   (AX)(DI*1), Y2
+	VPERMD    Y1, Y2, Y2
+	VMOVUPS   Y2, (CX)
+	POPCNTQ   SI, DI
+	LEAQ      (CX)(DI*8), CX
+	SHLQ      $0x38, SI
+	ORQ       SI, BX
+	VMOVUPS   480(DX), Y1
+	VMOVUPS   Y0, 480(DX)
+	VPCMPEQQ  Y0, Y1, Y0
+	VMOVMSKPD Y0, DX
+	XORQ      $0x0000000f, DX
+	IMUL3Q    $0x20, DX, SI
+	VMOVDQU   (AX)(SI*1), Y0
+	VPERMD    Y1, Y0, Y0
+	VMOVUPS   Y0, (CX)
+	POPCNTQ   DX, SI
+	LEAQ      (CX)(SI*8), CX
+	SHLQ      $0x3c, DX
+	ORQ       DX, BX
+	MOVQ      BX, ret+16(FP)
+	VZEROUPPER
+	RET
+
 // func sift1AVX512(band *byte, all *byte, room *byte, count int)
 TEXT ·sift1AVX512(SB), NOSPLIT, $24-32
 	MOVQ band+0(FP), AX
@@ -12076,6 +12470,216 @@ word:
 test:
 	DECQ DX
 	JGE  word
+	VZEROUPPER
+	RET
+
+// func addWordsAVX512(y []int64, x []int64)
+// Requires: AVX, AVX512F
+TEXT ·addWordsAVX512(SB), NOSPLIT, $0-48
+	MOVQ y_len+8(FP), CX
+	MOVQ y_base+0(FP), DX
+	MOVQ x_base+24(FP), BX
+	XORQ AX, AX
+	JMP  test
+
+step:
+	VMOVUPS (DX)(AX*8), Z0
+	VPADDQ  (BX)(AX*8), Z0, Z0
+	VMOVUPS Z0, (DX)(AX*8)
+	VMOVUPS 64(DX)(AX*8), Z0
+	VPADDQ  64(BX)(AX*8), Z0, Z0
+	VMOVUPS Z0, 64(DX)(AX*8)
+	ADDQ    $0x00000010, AX
+
+test:
+	CMPQ AX, CX
+	JLT  step
+	VZEROUPPER
+	RET
+
+// func subtractWordsAVX512(y []int64, x []int64)
+// Requires: AVX, AVX512F
+TEXT ·subtractWordsAVX512(SB), NOSPLIT, $0-48
+	MOVQ y_len+8(FP), CX
+	MOVQ y_base+0(FP), DX
+	MOVQ x_base+24(FP), BX
+	XORQ AX, AX
+	JMP  test
+
+step:
+	VMOVUPS (DX)(AX*8), Z0
+	VPSUBQ  (BX)(AX*8), Z0, Z0
+	VMOVUPS Z0, (DX)(AX*8)
+	VMOVUPS 64(DX)(AX*8), Z0
+	VPSUBQ  64(BX)(AX*8), Z0, Z0
+	VMOVUPS Z0, 64(DX)(AX*8)
+	ADDQ    $0x00000010, AX
+
+test:
+	CMPQ AX, CX
+	JLT  step
+	VZEROUPPER
+	RET
+
+// func dealAVX512(x []uint64, ones []uint64, zeros []uint64, sides []uint8) int
+// Requires: AVX, AVX512DQ, AVX512F, POPCNT
+TEXT ·dealAVX512(SB), NOSPLIT, $0-104
+	MOVQ   x_len+8(FP), CX
+	MOVQ   x_base+0(FP), DX
+	MOVQ   ones_base+24(FP), BX
+	MOVQ   zeros_base+48(FP), SI
+	MOVQ   sides_base+72(FP), DI
+	VXORPS Z0, Z0, Z0
+	XORQ   AX, AX
+	JMP    test
+
+step:
+	VMOVUPS       (DX)(AX*8), Z1
+	VPMOVZXBQ     (DI)(AX*1), Z2
+	VPCMPEQQ      Z0, Z2, K1
+	KMOVB         K1, R8
+	KMOVB         R8, K1
+	VPCOMPRESSQ.Z Z1, K1, Z2
+	VMOVUPS       Z2, (SI)
+	POPCNTQ       R8, R9
+	LEAQ          (SI)(R9*8), SI
+	XORQ          $0x000000ff, R8
+	KMOVB         R8, K1
+	VPCOMPRESSQ.Z Z1, K1, Z1
+	VMOVUPS       Z1, (BX)
+	POPCNTQ       R8, R8
+	LEAQ          (BX)(R8*8), BX
+	VMOVUPS       64(DX)(AX*8), Z1
+	VPMOVZXBQ     8(DI)(AX*1), Z2
+	VPCMPEQQ      Z0, Z2, K1
+	KMOVB         K1, R8
+	KMOVB         R8, K1
+	VPCOMPRESSQ.Z Z1, K1, Z2
+	VMOVUPS       Z2, (SI)
+	POPCNTQ       R8, R9
+	LEAQ          (SI)(R9*8), SI
+	XORQ          $0x000000ff, R8
+	KMOVB         R8, K1
+	VPCOMPRESSQ.Z Z1, K1, Z1
+	VMOVUPS       Z1, (BX)
+	POPCNTQ       R8, R8
+	LEAQ          (BX)(R8*8), BX
+	ADDQ          $0x00000010, AX
+
+test:
+	CMPQ AX, CX
+	JLT  step
+	MOVQ ones_base+24(FP), AX
+	SUBQ AX, BX
+	SHRQ $0x03, BX
+	MOVQ BX, ret+96(FP)
+	VZEROUPPER
+	RET
+
+// func drainAVX512(dst *int64, x *[64]int64) uint64
+// Requires: AVX, AVX512DQ, AVX512F, POPCNT
+TEXT ·drainAVX512(SB), NOSPLIT, $0-24
+	VXORPS        Z0, Z0, Z0
+	MOVQ          dst+0(FP), AX
+	MOVQ          x+8(FP), CX
+	XORQ          DX, DX
+	VMOVUPS       (CX), Z1
+	VMOVUPS       Z0, (CX)
+	VPCMPEQQ      Z0, Z1, K1
+	KMOVB         K1, BX
+	XORQ          $0x000000ff, BX
+	KMOVB         BX, K1
+	VPCOMPRESSQ.Z Z1, K1, Z1
+	VMOVUPS       Z1, (AX)
+	POPCNTQ       BX, SI
+	LEAQ          (AX)(SI*8), AX
+	SHLQ          $0x00, BX
+	ORQ           BX, DX
+	VMOVUPS       64(CX), Z1
+	VMOVUPS       Z0, 64(CX)
+	VPCMPEQQ      Z0, Z1, K1
+	KMOVB         K1, BX
+	XORQ          $0x000000ff, BX
+	KMOVB         BX, K1
+	VPCOMPRESSQ.Z Z1, K1, Z1
+	VMOVUPS       Z1, (AX)
+	POPCNTQ       BX, SI
+	LEAQ          (AX)(SI*8), AX
+	SHLQ          $0x08, BX
+	ORQ           BX, DX
+	VMOVUPS       128(CX), Z1
+	VMOVUPS       Z0, 128(CX)
+	VPCMPEQQ      Z0, Z1, K1
+	KMOVB         K1, BX
+	XORQ          $0x000000ff, BX
+	KMOVB         BX, K1
+	VPCOMPRESSQ.Z Z1, K1, Z1
+	VMOVUPS       Z1, (AX)
+	POPCNTQ       BX, SI
+	LEAQ          (AX)(SI*8), AX
+	SHLQ          $0x10, BX
+	ORQ           BX, DX
+	VMOVUPS       192(CX), Z1
+	VMOVUPS       Z0, 192(CX)
+	VPCMPEQQ      Z0, Z1, K1
+	KMOVB         K1, BX
+	XORQ          $0x000000ff, BX
+	KMOVB         BX, K1
+	VPCOMPRESSQ.Z Z1, K1, Z1
+	VMOVUPS       Z1, (AX)
+	POPCNTQ       BX, SI
+	LEAQ          (AX)(SI*8), AX
+	SHLQ          $0x18, BX
+	ORQ           BX, DX
+	VMOVUPS       256(CX), Z1
+	VMOVUPS       Z0, 256(CX)
+	VPCMPEQQ      Z0, Z1, K1
+	KMOVB         K1, BX
+	XORQ          $0x000000ff, BX
+	KMOVB         BX, K1
+	VPCOMPRESSQ.Z Z1, K1, Z1
+	VMOVUPS       Z1, (AX)
+	POPCNTQ       BX, SI
+	LEAQ          (AX)(SI*8), AX
+	SHLQ          $0x20, BX
+	ORQ           BX, DX
+	VMOVUPS       320(CX), Z1
+	VMOVUPS       Z0, 320(CX)
+	VPCMPEQQ      Z0, Z1, K1
+	KMOVB         K1, BX
+	XORQ          $0x000000ff, BX
+	KMOVB         BX, K1
+	VPCOMPRESSQ.Z Z1, K1, Z1
+	VMOVUPS       Z1, (AX)
+	POPCNTQ       BX, SI
+	LEAQ          (AX)(SI*8), AX
+	SHLQ          $0x28, BX
+	ORQ           BX, DX
+	VMOVUPS       384(CX), Z1
+	VMOVUPS       Z0, 384(CX)
+	VPCMPEQQ      Z0, Z1, K1
+	KMOVB         K1, BX
+	XORQ          $0x000000ff, BX
+	KMOVB         BX, K1
+	VPCOMPRESSQ.Z Z1, K1, Z1
+	VMOVUPS       Z1, (AX)
+	POPCNTQ       BX, SI
+	LEAQ          (AX)(SI*8), AX
+	SHLQ          $0x30, BX
+	ORQ           BX, DX
+	VMOVUPS       448(CX), Z1
+	VMOVUPS       Z0, 448(CX)
+	VPCMPEQQ      Z0, Z1, K1
+	KMOVB         K1, CX
+	XORQ          $0x000000ff, CX
+	KMOVB         CX, K1
+	VPCOMPRESSQ.Z Z1, K1, Z0
+	VMOVUPS       Z0, (AX)
+	POPCNTQ       CX, BX
+	LEAQ          (AX)(BX*8), AX
+	SHLQ          $0x38, CX
+	ORQ           CX, DX
+	MOVQ          DX, ret+16(FP)
 	VZEROUPPER
 	RET
 

@@ -13,18 +13,20 @@ var neon = path{
 		{sift5NEON, []tileFuncs{{tile5x1NEON, tile5x1PartialNEON}, {tile5x2NEON, tile5x2PartialNEON}, {tile5x3NEON, tile5x3PartialNEON}, {tile5x4NEON, tile5x4PartialNEON}}},
 		{sift6NEON, []tileFuncs{{tile6x1NEON, tile6x1PartialNEON}, {tile6x2NEON, tile6x2PartialNEON}, {tile6x3NEON, tile6x3PartialNEON}, {tile6x4NEON, tile6x4PartialNEON}}},
 	},
-	runs:       []tileFuncs{{run1NEON, run1PartialNEON}, {run2NEON, run2PartialNEON}, {run3NEON, run3PartialNEON}, {run4NEON, run4PartialNEON}, {run5NEON, run5PartialNEON}, {run6NEON, run6PartialNEON}, {run7NEON, run7PartialNEON}, {run8NEON, run8PartialNEON}, {run9NEON, run9PartialNEON}, {run10NEON, run10PartialNEON}, {run11NEON, run11PartialNEON}, {run12NEON, run12PartialNEON}},
-	dots:       []dotFunc{dot1NEON, dot2NEON, dot3NEON, dot4NEON, dot5NEON},
-	largest:    largestNEON,
-	bins:       [2][]binFunc{{addToBins1x1NEON, addToBins1x2NEON, addToBins1x3NEON, addToBins1x4NEON, addToBins1x5NEON, addToBins1x6NEON, addToBins1x7NEON}, {addToBins2x1NEON, addToBins2x2NEON, addToBins2x3NEON, addToBins2x4NEON, addToBins2x5NEON, addToBins2x6NEON, addToBins2x7NEON}},
-	mix:        mixNEON,
-	scaledDiff: scaledDiffNEON,
-	gate:       gateNEON,
-	adapt:      adaptNEON,
-	adadelta:   adadeltaNEON,
-	widen:      widenNEON,
-	finite:     finiteNEON,
-	zeroUnless: zeroUnlessNEON,
+	runs:          []tileFuncs{{run1NEON, run1PartialNEON}, {run2NEON, run2PartialNEON}, {run3NEON, run3PartialNEON}, {run4NEON, run4PartialNEON}, {run5NEON, run5PartialNEON}, {run6NEON, run6PartialNEON}, {run7NEON, run7PartialNEON}, {run8NEON, run8PartialNEON}, {run9NEON, run9PartialNEON}, {run10NEON, run10PartialNEON}, {run11NEON, run11PartialNEON}, {run12NEON, run12PartialNEON}},
+	dots:          []dotFunc{dot1NEON, dot2NEON, dot3NEON, dot4NEON, dot5NEON},
+	largest:       largestNEON,
+	bins:          [2][]binFunc{{addToBins1x1NEON, addToBins1x2NEON, addToBins1x3NEON, addToBins1x4NEON, addToBins1x5NEON, addToBins1x6NEON, addToBins1x7NEON}, {addToBins2x1NEON, addToBins2x2NEON, addToBins2x3NEON, addToBins2x4NEON, addToBins2x5NEON, addToBins2x6NEON, addToBins2x7NEON}},
+	mix:           mixNEON,
+	scaledDiff:    scaledDiffNEON,
+	gate:          gateNEON,
+	adapt:         adaptNEON,
+	adadelta:      adadeltaNEON,
+	widen:         widenNEON,
+	finite:        finiteNEON,
+	zeroUnless:    zeroUnlessNEON,
+	addWords:      addWordsNEON,
+	subtractWords: subtractWordsNEON,
 }
 
 //go:noescape
@@ -386,3 +388,9 @@ func finiteNEON(x []float32) bool
 
 //go:noescape
 func zeroUnlessNEON(x []float32, kept []uint32)
+
+//go:noescape
+func addWordsNEON(y, x []int64)
+
+//go:noescape
+func subtractWordsNEON(y, x []int64)

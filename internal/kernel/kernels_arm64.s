@@ -11029,3 +11029,35 @@ word:
 	CBNZ R8, word
 done:
 	RET
+
+TEXT ·addWordsNEON(SB), NOSPLIT, $0-48
+	MOVD y_base+0(FP), R0
+	MOVD y_len+8(FP), R8
+	MOVD x_base+24(FP), R1
+	CBZ R8, done
+step:
+	VLD1 (R0), [V0.D2, V1.D2]
+	VLD1.P 32(R1), [V2.D2, V3.D2]
+	VADD V2.D2, V0.D2, V0.D2
+	VADD V3.D2, V1.D2, V1.D2
+	VST1.P [V0.D2, V1.D2], 32(R0)
+	SUB $4, R8
+	CBNZ R8, step
+done:
+	RET
+
+TEXT ·subtractWordsNEON(SB), NOSPLIT, $0-48
+	MOVD y_base+0(FP), R0
+	MOVD y_len+8(FP), R8
+	MOVD x_base+24(FP), R1
+	CBZ R8, done
+step:
+	VLD1 (R0), [V0.D2, V1.D2]
+	VLD1.P 32(R1), [V2.D2, V3.D2]
+	VSUB V2.D2, V0.D2, V0.D2
+	VSUB V3.D2, V1.D2, V1.D2
+	VST1.P [V0.D2, V1.D2], 32(R0)
+	SUB $4, R8
+	CBNZ R8, step
+done:
+	RET

@@ -77,3 +77,29 @@ func finite(x []float32) bool {
 	}
 	return true
 }
+
+// AddWords sets y[i] += x[i], and wraps around.
+func AddWords(y, x []int64) {
+	n := whole(len(y))
+	active.addWords(y[:n], x[:n])
+	addWords(y[n:], x[n:])
+}
+
+func addWords(y, x []int64) {
+	for i := range y {
+		y[i] += x[i]
+	}
+}
+
+// SubtractWords sets y[i] -= x[i], and wraps around.
+func SubtractWords(y, x []int64) {
+	n := whole(len(y))
+	active.subtractWords(y[:n], x[:n])
+	subtractWords(y[n:], x[n:])
+}
+
+func subtractWords(y, x []int64) {
+	for i := range y {
+		y[i] -= x[i]
+	}
+}

@@ -3,6 +3,8 @@ package tensor
 import (
 	"errors"
 	"math/bits"
+
+	"github.com/consort-fl/consort/internal/kernel"
 )
 
 // Packed is a vector of integers, in words of 64, that travels without its zeros.
@@ -13,7 +15,7 @@ type Packed struct {
 }
 
 // PackedWord is the number of elements that one word of Packed.Present covers.
-const PackedWord = 64
+const PackedWord = kernel.Drained
 
 // Len is the length of the vector.
 func (p *Packed) Len() int {
@@ -38,18 +40,14 @@ func (p *Packed) Check() error {
 // AddTo adds the vector to a plain one of the same length.
 func (p *Packed) AddTo(total []int64) {
 	if p.Present == nil {
-		for i, v := range p.Values {
-			total[i] += v
-		}
+		kernel.AddWords(total[:len(p.Values)], p.Values)
 		return
 	}
 	next := 0
 	for w, word := range p.Present {
 		into := (*[PackedWord]int64)(total[w*PackedWord:])
 		if word == -1 {
-			for i, v := range (*[PackedWord]int64)(p.Values[next:]) {
-				into[i] += v
-			}
+			kernel.AddWords(into[:], p.Values[next:])
 			next += PackedWord
 			continue
 		}
@@ -60,31 +58,15 @@ func (p *Packed) AddTo(total []int64) {
 	}
 }
 
-// Drain moves the elements of from that are not zero to the front of values, marks
-// them in present, and returns their number. It leaves from all zeros.
+// Drain moves the elements of from that are not zero to the front of values, marks them in present, and returns
+// their number. It leaves from all zeros. It is quickest with PackedWord spare values, which it may write to.
 func Drain(present, values, from []int64) (count int) {
 	for w := range present {
-		word, marks := (*[PackedWord]int64)(from[w*PackedWord:]), uint64(0)
-		for i := 0; i < PackedWord; i += 4 {
-			four := (*[4]int64)(word[i:])
-			marks = marks>>4 | isSet(four[0])>>3 | isSet(four[1])>>2 | isSet(four[2])>>1 | isSet(four[3])
-		}
-		if present[w] = int64(marks); present[w] == -1 {
-			count += copy(values[count:], word[:])
-			clear(word[:])
-			continue
-		}
-		for ; marks != 0; marks &= marks - 1 {
-			i := bits.TrailingZeros64(marks) % PackedWord
-			values[count], word[i] = word[i], 0
-			count++
-		}
+		marks := kernel.Drain(values[count:], (*[PackedWord]int64)(from[w*PackedWord:]))
+		present[w], count = int64(marks), count+bits.OnesCount64(marks)
 	}
 	return count
 }
-
-// isSet has its top bit set unless v is zero, and no other.
-func isSet(v int64) uint64 { return uint64(v|-v) & (1 << 63) }
 
 // Pack packs a vector whose length is a multiple of PackedWord, and leaves it all zeros.
 func Pack(vector []int64) Packed {

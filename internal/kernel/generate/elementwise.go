@@ -94,7 +94,7 @@ func (s isa) elementwise() (names []string) {
 	emit("gate", "dst x sign", "slope", gate)
 	emit("adapt", "w squares direction gradient", "keep add rate eps", adapt)
 	emit("adadelta", "w squares moves gradient", "keep add rate eps", adadelta)
-	return append(names, s.widen(), s.finite(), s.zeroUnless())
+	return append(names, s.widen(), s.finite(), s.zeroUnless(), s.words("addWords", VPADDQ), s.words("subtractWords", VPSUBQ), s.deal(), s.drain())
 }
 
 func mix(l *loop) {
@@ -187,4 +187,23 @@ func (s isa) finite() string {
 	VZEROUPPER()
 	RET()
 	return "finite"
+}
+
+// words takes two vectors at a turn, since its elements are twice as wide.
+func (s isa) words(name string, combine func(...Op)) string {
+	l := s.begin(name, "func(y, x []int64)", "y x", "")
+	l.each(func() {
+		for half := range 2 {
+			at := func(slice string) Mem {
+				return Mem{Base: l.slices[slice], Index: l.index, Scale: 8, Disp: half * s.bytes()}
+			}
+			y := s.vector()
+			VMOVUPS(at("y"), y)
+			combine(at("x"), y, y)
+			VMOVUPS(y, at("y"))
+		}
+	})
+	VZEROUPPER()
+	RET()
+	return name
 }

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/consort-fl/consort/internal/job"
+	"github.com/consort-fl/consort/internal/kernel"
 	"github.com/consort-fl/consort/internal/parallel"
 )
 
@@ -181,9 +182,7 @@ func (f *finder) examine(n *node, keep bool) {
 		}
 	}
 	if n.sibling != nil {
-		for i, sum := range n.histograms {
-			n.sibling.histograms[i] -= sum
-		}
+		kernel.SubtractWords(n.sibling.histograms, n.histograms)
 		f.examine(n.sibling, true)
 	}
 	if f.canSplit(n.sums) {

@@ -47,6 +47,7 @@ func (r *Rows) Histograms(request *Request, lend func(length int) []int64) (tens
 				cells := r.spec.cells(column)
 				words, room = words+cells/tensor.PackedWord, room+min(cells, 2*len(span.entries))
 			}
+			room += tensor.PackedWord // which Drain may write to
 		}
 	}
 	memory := lend(words + room)

@@ -5,8 +5,10 @@ import (
 	"math"
 	"slices"
 	"sync"
+	"unsafe"
 
 	"github.com/consort-fl/consort/internal/job"
+	"github.com/consort-fl/consort/internal/kernel"
 	"github.com/consort-fl/consort/internal/parallel"
 	"github.com/consort-fl/consort/internal/seed"
 )
@@ -197,26 +199,22 @@ func partition(entries, spare []entry, column []uint8, set *binSet) (left int) {
 	for from := 0; from < len(entries); from += len(sides) {
 		block := entries[from:min(from+len(sides), len(entries))]
 		lookUp(&sides, block, column, &goesLeft)
-		left += deal(entries[left:], spare[from-left:], block, &sides)
+		left += kernel.Deal(asWords(entries[left:]), asWords(spare[from-left:]), asWords(block), sides[:])
 	}
 	copy(entries[left:], spare)
 	return left
 }
 
-// lookUp and deal are not inlined, so that each loop has the registers to itself.
+func asWords(entries []entry) []uint64 {
+	return unsafe.Slice((*uint64)(unsafe.SliceData(entries)), len(entries))
+}
+
+// lookUp is not inlined, so that its loop has the registers to itself.
 //
 //go:noinline
 func lookUp(sides *[256]uint8, block []entry, column []uint8, goesLeft *[maxBins]uint8) {
-	for i := range block {
-		sides[uint8(i)] = goesLeft[column[block[i].row()]]
-	}
-}
-
-//go:noinline
-func deal(lefts, rights, block []entry, sides *[256]uint8) (left int) {
+	into, _ := sides[:len(block)], goesLeft[0]
 	for i, e := range block {
-		lefts[left], rights[i-left] = e, e
-		left += int(sides[uint8(i)])
+		into[i] = goesLeft[column[e.row()]]
 	}
-	return left
 }

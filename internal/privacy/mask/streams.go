@@ -5,8 +5,11 @@ import (
 	"crypto/cipher"
 	"crypto/ecdh"
 	"encoding/binary"
+	"slices"
 
+	"github.com/consort-fl/consort/internal/kernel"
 	"github.com/consort-fl/consort/internal/parallel"
+	"github.com/consort-fl/consort/internal/tensor"
 )
 
 // stream is a mask: the words of AES-256 in counter mode, to be added or subtracted.
@@ -57,27 +60,17 @@ func apply(words []int64, streams []stream, threads int) {
 		for i := range sources {
 			sources[i] = cipher.NewCTR(ciphers[i], counter[:])
 		}
-		var random [8 * blockWords]byte
-		var block [blockWords]int64
-		for ; from < to; from += blockWords {
-			length := copy(block[:], words[from:to])
+		random := make([]int64, blockWords)
+		bytes := tensor.Of("", random).Data
+		for block := range slices.Chunk(words[from:to], blockWords) {
 			for i, source := range sources {
-				source.XORKeyStream(random[:8*length], zeros[:8*length])
-				addBlock(&block, &random, streams[i].subtracts)
+				source.XORKeyStream(bytes, zeros[:])
+				if streams[i].subtracts {
+					kernel.SubtractWords(block, random)
+				} else {
+					kernel.AddWords(block, random)
+				}
 			}
-			copy(words[from:to], block[:length])
 		}
 	})
-}
-
-func addBlock(block *[blockWords]int64, random *[8 * blockWords]byte, subtracts bool) {
-	word := func(four *[32]byte, i int) int64 { return int64(binary.LittleEndian.Uint64(four[8*i:])) }
-	for i := 0; i < blockWords; i += 4 {
-		into, four := (*[4]int64)(block[i:]), (*[32]byte)(random[8*i:])
-		if subtracts {
-			into[0], into[1], into[2], into[3] = into[0]-word(four, 0), into[1]-word(four, 1), into[2]-word(four, 2), into[3]-word(four, 3)
-		} else {
-			into[0], into[1], into[2], into[3] = into[0]+word(four, 0), into[1]+word(four, 1), into[2]+word(four, 2), into[3]+word(four, 3)
-		}
-	}
 }

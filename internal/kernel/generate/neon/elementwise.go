@@ -74,7 +74,7 @@ func elementwise() []string {
 		eachVector("gate", "dst x sign", "slope", gate),
 		eachVector("adapt", "w squares direction gradient", "keep add rate eps", adapt),
 		eachVector("adadelta", "w squares moves gradient", "keep add rate eps", adadelta),
-		widen(), finite(), zeroUnless(),
+		widen(), finite(), zeroUnless(), words("addWords", "VADD"), words("subtractWords", "VSUB"),
 	}
 }
 
@@ -149,4 +149,12 @@ func zeroUnless() string {
 	}
 	emit("SUB $1, R8; CBNZ R8, word; done:; RET")
 	return "zeroUnless"
+}
+
+func words(name, combine string) string {
+	text(name, "(y, x []int64)", 48)
+	emit("MOVD y_base+0(FP), R0; MOVD y_len+8(FP), R8; MOVD x_base+24(FP), R1; CBZ R8, done")
+	emit("step:; VLD1 (R0), [V0.D2, V1.D2]; VLD1.P 32(R1), [V2.D2, V3.D2]; %s V2.D2, V0.D2, V0.D2; %[1]s V3.D2, V1.D2, V1.D2", combine)
+	emit("VST1.P [V0.D2, V1.D2], 32(R0); SUB $4, R8; CBNZ R8, step; done:; RET")
+	return name
 }
