@@ -19,7 +19,7 @@ func TestTheContributingExamplesTrain(t *testing.T) {
 		check(t, err)
 		replaced[absolute] = f.write(strings.ReplaceAll(path, "/", "_"), content)
 	}
-	lineGoesBefore := [][2]string{{"internal/job/model.go", "\tSigmoid "}, {"internal/job/strategy_types.go", "\t{ParameterServer,"}, {"internal/strategy/learners.go", "\tjob.Newton:"}}
+	lineGoesBefore := [][2]string{{"internal/job/model.go", "\tSigmoid "}, {"internal/job/strategy_types.go", "\t{ParameterServer,"}}
 	for _, block := range regexp.MustCompile("(?s)```go\n(?:// (\\S+)\n)?(.*?)```").FindAllStringSubmatch(string(readFile(t, "../CONTRIBUTING.md")), -1) {
 		if block[1] != "" {
 			replace(block[1], block[2])

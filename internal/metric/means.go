@@ -6,6 +6,7 @@ import (
 	"maps"
 	"regexp"
 	"slices"
+	"unicode/utf8"
 
 	"github.com/consort-fl/consort/internal/fault"
 )
@@ -49,7 +50,8 @@ func (m Means) Values() map[string]float64 {
 	return values
 }
 
-var meanName = regexp.MustCompile(`^[\pL\pN][\pL\pN _./@:()%+-]{0,63}$`)
+// The length is checked apart, since a counted repeat of these classes takes megabytes in every process.
+var meanName = regexp.MustCompile(`^[\pL\pN][\pL\pN _./@:()%+-]*$`)
 
 // CheckNames reports whether a trainer may report metrics of some names.
 func CheckNames(names []string) error {
@@ -58,7 +60,7 @@ func CheckNames(names []string) error {
 	}
 	for _, name := range names {
 		switch {
-		case !meanName.MatchString(name):
+		case utf8.RuneCountInString(name) > 64 || !meanName.MatchString(name):
 			return fmt.Errorf("%s cannot name a metric; use up to 64 letters, digits and _ . / @ -", fault.Quote(name))
 		case slices.Contains(extraKeys, name):
 			return fmt.Errorf("%s cannot name a metric, since reports have another use for it; rename it", fault.Quote(name))

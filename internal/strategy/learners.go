@@ -35,11 +35,13 @@ type estimator interface {
 	Estimates() (coefficients []run.Coefficient, warnings []string)
 }
 
-// learners holds both halves of each strategy.
-var learners = map[string]struct {
+// halves are a strategy's: the coordinator's and the sites'.
+type halves struct {
 	new func() learner
 	ops func(*job.Job, shard.Dial) []fed.Handler
-}{
+}
+
+var learners = map[string]halves{
 	job.FedAvg:    {func() learner { return &average.Strategy{} }, fixed(average.Ops)},
 	job.FedProx:   {func() learner { return &average.Strategy{} }, fixed(average.Ops)},
 	job.Scaffold:  {func() learner { return &average.Scaffold{} }, fixed(average.ScaffoldOps)},
