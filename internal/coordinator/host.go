@@ -11,7 +11,6 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/consort-fl/consort/internal/blob"
-	"github.com/consort-fl/consort/internal/fault"
 	"github.com/consort-fl/consort/internal/fed"
 	"github.com/consort-fl/consort/internal/ledger"
 	"github.com/consort-fl/consort/internal/storage"
@@ -209,29 +208,6 @@ func (h *host) note(m *mail, event fed.Event) {
 	}
 }
 
-func (h *host) expire(m *mail) {
-	why := h.noteMiss(m.Site)
-	if why == "" && m.Together {
-		why = h.heldUpBy()
-	}
-	m.failure = &fed.Failure{Reason: cmp.Or(why, "it did not answer its task again in time"), TimedOut: true}
-	h.note(m, fed.Event{TimedOut: true, Why: why})
-}
-
-// heldUpBy is why a task that waits for others is late, if some of their sites are offline.
-func (h *host) heldUpBy() string {
-	var absent []string
-	for _, m := range h.due {
-		if isOnline, _ := h.callers.presence(m.Site); m.Together && !m.answered && !isOnline && !slices.Contains(absent, m.Site) {
-			absent = append(absent, m.Site)
-		}
-	}
-	if absent == nil {
-		return ""
-	}
-	return "it may only have been waiting for " + fault.List(absent)
-}
-
 // Next implements fed.Host.
 func (h *host) Next(ctx context.Context) (fed.Event, error) {
 	for len(h.events) == 0 {
@@ -318,24 +294,6 @@ func (h *host) takeAnswers(ctx context.Context) (err error) {
 	return nil
 }
 
-// expireOffline gives a dead site's place to another. If all seem dead, the trouble may be here, and they get their whole deadline.
-func (h *host) expireOffline(now time.Time) {
-	const grace = 2 * wire.MaxRetryDelay
-	isOnline := func(site string) bool { online, _ := h.callers.presence(site); return online }
-	anyOnline := slices.ContainsFunc(h.members, func(m *store.Member) bool { return m.State == wire.Joined && isOnline(m.Site) })
-	for _, m := range h.due {
-		switch {
-		case !m.isOut():
-		case !anyOnline || isOnline(m.Site):
-			m.offline = time.Time{}
-		case m.offline.IsZero():
-			m.offline = now
-		case now.Sub(m.offline) >= grace:
-			h.expire(m)
-		}
-	}
-}
-
 // flush posts what has gathered.
 func (h *host) flush(ctx context.Context) error {
 	h.post.Tasks = slices.DeleteFunc(h.post.Tasks, func(t *store.Task) bool { return h.byTicket[t.Ticket] == nil })
@@ -353,76 +311,6 @@ func (h *host) flush(ctx context.Context) error {
 	}
 	h.post, h.wakes = store.Post{}, h.wakes[:0]
 	return nil
-}
-
-// Reply implements fed.Host.
-func (h *host) Reply(ctx context.Context, id fed.TaskID) (*fed.Reply, error) {
-	const mostLosses = 3
-	m := h.open[id]
-	for losses := 1; ; losses++ {
-		for m.isOut() {
-			if err := h.wait(ctx); err != nil {
-				return nil, err
-			}
-		}
-		if m.failure != nil {
-			return &fed.Reply{Failure: m.failure}, nil
-		}
-		reply, err := h.read(ctx, m)
-		if reply != nil && reply.Failure != nil {
-			h.timeline.fail(m)
-		}
-		if !blob.IsLost(err) {
-			return reply, ofStorage(err)
-		}
-		if losses == mostLosses {
-			return &fed.Reply{Failure: &fed.Failure{Reason: "its reply was incomplete or damaged at the coordinator, time after time"}}, nil
-		}
-		h.log.Warn("a reply is lost; asking for it again", "site", m.Site, "task", m.ID.String(), "cause", err)
-		h.post.Withdraw = append(h.post.Withdraw, m.ticket)
-		delete(h.byTicket, m.ticket)
-		m = &mail{Task: m.Task, key: m.key, ticket: rand.Text()}
-		h.open[id], h.byTicket[m.ticket] = m, m
-		if err := h.send(ctx, m); err != nil {
-			return nil, err
-		}
-		h.endIfLeft(m)
-	}
-}
-
-func (h *host) read(ctx context.Context, m *mail) (*fed.Reply, error) {
-	stored, err := h.store.Task(ctx, m.ticket)
-	if err != nil {
-		return nil, err
-	}
-	answer := &wire.ReplyRequest{}
-	if err := proto.Unmarshal(stored.Reply, answer); err != nil {
-		return nil, blob.ErrMismatch
-	}
-	if answer.Output == nil {
-		return &fed.Reply{Failure: &fed.Failure{Reason: fault.Printable(answer.Failure), Input: answer.InputFault, TimedOut: answer.TimedOut}}, nil
-	}
-	reply, content := &fed.Reply{SavedState: answer.SavedState}, answer.Output.Content
-	if content == nil {
-		if content, err = blob.Read(ctx, h.blobs, storage.JobKey(h.id, answer.Output.Sha256, m.ticket), h.borrow); err != nil {
-			return nil, err
-		}
-		reply.Lend(func() { h.spare = content })
-	}
-	if !m.Scores {
-		h.receipts[m.ID] = receipt(m.Task, answer, len(content))
-	}
-	if reply.Output, err = fed.ParseMessage(content); err != nil {
-		return &fed.Reply{Failure: &fed.Failure{Reason: "its reply is not usable: " + fault.Printable(err.Error())}}, nil
-	}
-	return reply, nil
-}
-
-func (h *host) borrow(size int64) (buffer []byte) {
-	if buffer, h.spare = h.spare, nil; int64(cap(buffer)) < size {
-		buffer = make([]byte, size, size+4096) // the next reply's header may be a little longer
-	}
-	return buffer[:size]
 }
 
 // Forget implements fed.Host.

@@ -1,27 +1,19 @@
 package coordinator
 
 import (
-	"bytes"
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
-	"fmt"
-	"maps"
 	"path"
-	"slices"
 	"strings"
 	"time"
 
 	"connectrpc.com/connect/v2"
 	"google.golang.org/protobuf/proto"
 
-	"github.com/consort-fl/consort/internal/blob"
 	"github.com/consort-fl/consort/internal/fault"
-	"github.com/consort-fl/consort/internal/identity"
 	"github.com/consort-fl/consort/internal/job"
 	"github.com/consort-fl/consort/internal/ledger"
-	"github.com/consort-fl/consort/internal/model"
 	"github.com/consort-fl/consort/internal/source"
 	"github.com/consort-fl/consort/internal/storage"
 	"github.com/consort-fl/consort/internal/store"
@@ -29,38 +21,11 @@ import (
 	"github.com/consort-fl/consort/internal/wire"
 )
 
-// A job's parts in the store, each a message of the wire API.
-const (
-	requestPart   = "request"   // SubmitJobRequest
-	offerPart     = "offer"     // Offer
-	resultPart    = "result"    // GetResultResponse
-	valuationPart = "valuation" // Valuation
-	outlinePart   = "outline"   // CustomJob, with only its topology
-	customPart    = "custom"    // CustomJob
-	timelinePart  = "timeline"  // Timeline
-)
-
 // Limits on jobs.
 const (
 	mostSets      = 1000
 	mostNameBytes = 200
 )
-
-func (c *Coordinator) readPart(ctx context.Context, id, name string, into proto.Message) error {
-	content, err := c.store.Part(ctx, id, name)
-	if err != nil {
-		return err
-	}
-	return proto.Unmarshal(content, into)
-}
-
-// readAnyPart is readPart for one that a job need not have.
-func (c *Coordinator) readAnyPart(ctx context.Context, id, name string, into proto.Message) error {
-	if err := c.readPart(ctx, id, name, into); !errors.Is(err, store.ErrNotFound) {
-		return err
-	}
-	return nil
-}
 
 func parseJob(request *wire.SubmitJobRequest) (*job.Job, *strategy.Policy, error) {
 	j, err := job.Parse(fault.Printable(cmp.Or(request.FileName, "job.yaml")), []byte(request.Text), job.Options{Set: request.Set, Deployed: true})
@@ -203,122 +168,4 @@ func (c *Coordinator) createJob(ctx context.Context, j *store.Job, named []strin
 		c.Log.Info("a job was submitted", "job", j.ID, "kind", j.Kind, "owner", j.Owner, "data", j.Data)
 	}
 	return err
-}
-
-// checkDeployable refuses what only a real federation has rules for.
-func checkDeployable(j *job.Job) error {
-	m := &j.Members
-	if len(j.Name) > mostNameBytes {
-		return j.Errorf("name", "is longer than the limit of %d bytes; shorten it", mostNameBytes)
-	}
-	if j.Stop.Rounds > 1<<31-1 {
-		return j.Errorf("stop.rounds", "is past the limit of %d; lower it", 1<<31-1)
-	}
-	for key, names := range map[string][]string{"members.sites": m.Sites, "members.external": m.External} {
-		for i, name := range names {
-			if err := identity.CheckName("a site", name); err != nil {
-				return j.Errorf(fmt.Sprint(key, ".", i), "%v", err)
-			}
-		}
-	}
-	if m.Sites != nil && !slices.ContainsFunc(m.Sites, func(site string) bool { return !slices.Contains(m.External, site) }) {
-		return j.Errorf("members.external", "leaves no site to train; make fewer of them external")
-	}
-	for _, name := range slices.Sorted(maps.Keys(m.Overrides)) {
-		if slices.Contains(m.External, name) {
-			return j.Errorf("members.overrides."+name, "is for an external site, which never trains; remove it")
-		}
-		if m.Sites != nil && !slices.Contains(m.Sites, name) {
-			return j.Errorf("members.overrides."+name, "%s is not one of the job's sites; %s", fault.Quote(name), fault.Suggest(name, m.Sites))
-		}
-	}
-	return nil
-}
-
-// checkSpelling refuses a name that differs from a site's by case alone. No such site can be invited, so the job would wait in vain.
-func (c *Coordinator) checkSpelling(ctx context.Context, j *job.Job) error {
-	accounts, err := c.store.Accounts(ctx)
-	for _, list := range []struct {
-		key   string
-		names []string
-	}{{"members.sites", j.Members.Sites}, {"members.external", j.Members.External}} {
-		for i, name := range list.names {
-			for _, a := range accounts {
-				if a.Role == identity.Site && a.State == store.Active && a.Name != name && strings.EqualFold(a.Name, name) {
-					return j.Errorf(fmt.Sprint(list.key, ".", i), "the site is called %s, not %s; write it so", fault.Quote(a.Name), fault.Quote(name))
-				}
-			}
-		}
-	}
-	return err
-}
-
-// dataNameOf returns data.name or, without one, the only data set on offer, or else the job's own name.
-func (c *Coordinator) dataNameOf(ctx context.Context, j *job.Job) (string, error) {
-	name := j.Data.Name
-	if name == "" {
-		offers, err := c.store.Offers(ctx)
-		switch names := slices.Sorted(maps.Keys(offers)); {
-		case err != nil:
-			return "", err
-		case len(names) == 1:
-			name = names[0]
-		case len(names) == 0 || offers[j.Name] != nil:
-			name = j.Name
-		default:
-			return "", j.Errorf("data.name", "is missing; choose from the data sets that sites offer: %s", fault.List(names))
-		}
-	}
-	if err := identity.CheckName("a data set", name); err != nil {
-		return "", j.Errorf("data.name", "%v", err)
-	}
-	return name, nil
-}
-
-// takeModel is copyModel from an upload, or from an earlier job.
-func (s jobService) takeModel(ctx context.Context, j *job.Job, request *wire.SubmitJobRequest) (file *wire.Blob, schemaJSON string, err error) {
-	source := storage.UploadedModelKey(callerOf(ctx).Name, request.From.GetSha256())
-	if request.From == nil {
-		earlier, err := s.modelOf(ctx, j.Model.From)
-		if refusal, ok := errors.AsType[*connect.Error](err); ok {
-			return nil, "", j.Errorf("model.from", "is neither a file nor a job with a model: %s", refusal.Message())
-		} else if err != nil {
-			return nil, "", err
-		}
-		source = storage.JobKey(earlier.ID, earlier.ModelHash, earlier.ModelTag)
-		if earlier.ModelSize > model.MaxFileBytes {
-			return nil, "", tooLarge("the model of model.from", earlier.ModelSize, model.MaxFileBytes)
-		}
-	} else if !wire.IsHash(source.Hash) {
-		return nil, "", fault.Input("from.sha256 must be a SHA-256 in lower-case hex")
-	}
-	if request.From != nil {
-		defer func() { _ = s.blobs.Delete(ctx, source) }() // a later upload pushes out what is left
-	}
-	return s.copyModel(ctx, j, request.Id, source)
-}
-
-// copyModel gives a job its own copy of the model that it starts from, and makes the job agree with it.
-func (s jobService) copyModel(ctx context.Context, j *job.Job, id string, source blob.Key) (file *wire.Blob, schemaJSON string, err error) {
-	content, err := blob.Read(ctx, s.blobs, source, blob.Fresh)
-	if blob.IsLost(err) {
-		return nil, "", connect.NewError(connect.CodeFailedPrecondition, "the coordinator does not hold the model of model.from, or it is damaged; upload it again")
-	} else if err != nil {
-		return nil, "", err
-	}
-	from, err := model.ParseFor(j, content)
-	if err != nil {
-		return nil, "", j.Errorf("model.from", "cannot be read as a model: %v", err)
-	}
-	if err := strategy.InheritFrom(j, from.Design); err != nil {
-		return nil, "", err
-	}
-	var schema []byte
-	if !from.HasTrainer() {
-		schema, err = json.Marshal(from.Schema)
-	}
-	if err != nil {
-		return nil, "", err
-	}
-	return &wire.Blob{Sha256: source.Hash, Size: int64(len(content))}, string(schema), s.blobs.Put(ctx, storage.JobKey(id, source.Hash, storage.FromTag), bytes.NewReader(content), true)
 }
