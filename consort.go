@@ -3,6 +3,7 @@
 package consort
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"os"
@@ -33,11 +34,11 @@ type JobOptions struct {
 }
 
 // LoadJob reads a job file, and reports all of its faults in one error. options may be nil.
-func LoadJob(path string, options *JobOptions) (*Job, error) {
+func LoadJob(ctx context.Context, path string, options *JobOptions) (*Job, error) {
 	if options == nil {
 		options = &JobOptions{}
 	}
-	j, err := sim.LoadJob(context.Background(), path, job.Options{DataDir: options.DataDir, Set: options.Set})
+	j, err := sim.LoadJob(ctx, path, job.Options{DataDir: options.DataDir, Set: options.Set})
 	if err != nil {
 		return nil, err
 	}
@@ -54,6 +55,8 @@ type SimulateOptions struct {
 	Overwrite bool
 	// Threads is how many sites train at once; 0 means one per core. The model does not depend on it.
 	Threads int
+	// Trainers gives the command of a Python model's trainer, by its name, as --trainer does.
+	Trainers map[string][]string
 }
 
 // Result is a finished run. The run folder's summary.json has more.
@@ -74,7 +77,7 @@ func Simulate(ctx context.Context, j *Job, options *SimulateOptions) (result *Re
 	if options == nil {
 		options = &SimulateOptions{}
 	}
-	o := sim.Options{Out: options.Out, Resume: options.Resume, Overwrite: options.Overwrite, Threads: options.Threads}
+	o := sim.Options{Out: options.Out, Resume: options.Resume, Overwrite: options.Overwrite, Threads: options.Threads, Trainers: options.Trainers}
 	if o.Out == "" {
 		if o.Resume || o.Overwrite {
 			return nil, fault.Input("Resume and Overwrite need a run folder; set Out")
@@ -106,8 +109,8 @@ func values(report *metric.Report) map[string]float64 {
 type Model struct{ model *model.Model }
 
 // LoadModel reads a model file, the one in a run folder, or one at a URL.
-func LoadModel(path string) (*Model, error) {
-	m, err := model.Load(context.Background(), path)
+func LoadModel(ctx context.Context, path string) (*Model, error) {
+	m, err := model.Load(ctx, path)
 	if err != nil {
 		return nil, err
 	}
@@ -134,6 +137,9 @@ func (m *Model) Predict(ctx context.Context, columns []string, rows [][]string) 
 	if len(rows) == 0 {
 		return nil, nil
 	}
+	if m.model.HasTrainer() {
+		return nil, model.ErrNeedsTrainer
+	}
 	table, err := data.FromCells("rows", columns, rows, m.model.ReadOptions(false))
 	if err != nil {
 		return nil, err
@@ -142,10 +148,26 @@ func (m *Model) Predict(ctx context.Context, columns []string, rows [][]string) 
 	return all.unless(m.model.PredictTable(ctx, table, runtime.GOMAXPROCS(0), all.add))
 }
 
-// PredictFile answers for each row of a data file.
-func (m *Model) PredictFile(ctx context.Context, path string) ([]Prediction, error) {
+// ReadOptions settle what a file leaves open, as the flags of "consort predict" do.
+type ReadOptions struct {
+	// Sheet names one of a workbook's.
+	Sheet string
+	// Decimal is "point" or "comma".
+	Decimal string
+	// Dates is "day_first", "month_first" or "year_first".
+	Dates string
+	// EarliestYear is the first that two digits can mean.
+	EarliestYear int
+}
+
+// PredictFile answers for each row of a data file. options may be nil.
+func (m *Model) PredictFile(ctx context.Context, path string, options *ReadOptions) ([]Prediction, error) {
+	reading := job.Reading(*cmp.Or(options, &ReadOptions{}))
+	if err := reading.Check(); err != nil {
+		return nil, err
+	}
 	var all predictions
-	_, err := m.model.PredictSource(ctx, model.File{Source: job.File(path)}, runtime.GOMAXPROCS(0), all.add)
+	_, err := m.model.PredictSource(ctx, model.File{Source: job.File(path), Reading: reading}, runtime.GOMAXPROCS(0), all.add)
 	return all.unless(err)
 }
 

@@ -28,20 +28,20 @@ func TestSparseRowsFromJobToPrediction(t *testing.T) {
 	} {
 		must(os.WriteFile(filepath.Join(dir, name), []byte(content), 0o600))
 	}
-	job, err := consort.LoadJob(filepath.Join(dir, "job.yaml"), nil)
+	job, err := consort.LoadJob(t.Context(), filepath.Join(dir, "job.yaml"), nil)
 	must(err)
 	_, err = consort.Simulate(t.Context(), job, &consort.SimulateOptions{Out: filepath.Join(dir, "run")})
 	must(err)
 	server := httptest.NewServer(http.FileServer(http.Dir(dir)))
 	defer server.Close()
-	model, err := consort.LoadModel(server.URL + "/run/model.safetensors")
+	model, err := consort.LoadModel(t.Context(), server.URL+"/run/model.safetensors")
 	must(err)
 
-	got, err := model.PredictFile(t.Context(), server.URL+"/new.svm")
+	got, err := model.PredictFile(t.Context(), server.URL+"/new.svm", nil)
 	if err != nil || len(got) != 2 || got[0].Class != "1" || got[1].Class != "0" || got[0].Probabilities[1] < 0.8 {
 		t.Errorf("got %v and %v", got, err)
 	}
-	if got, err := model.PredictFile(t.Context(), filepath.Join(dir, "cut.svm")); got != nil || !errors.Is(err, consort.ErrInput) {
+	if got, err := model.PredictFile(t.Context(), filepath.Join(dir, "cut.svm"), nil); got != nil || !errors.Is(err, consort.ErrInput) {
 		t.Errorf("a faulty file gives %d predictions and %v", len(got), err)
 	}
 	if _, err := model.Predict(t.Context(), []string{"x"}, [][]string{{"1"}}); !errors.Is(err, consort.ErrInput) {

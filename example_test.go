@@ -14,7 +14,7 @@ import (
 // Four clinics train a network on generated patients, and it scores two new ones.
 func Example() {
 	ctx := context.Background()
-	job, err := consort.LoadJob("examples/clinics/job.yaml", nil)
+	job, err := consort.LoadJob(ctx, "examples/clinics/job.yaml", nil)
 	if err != nil {
 		log.Fatal(err)
 	}
@@ -43,7 +43,7 @@ func Example() {
 }
 
 func ExampleLoadJob() {
-	_, err := consort.LoadJob("examples/clinics/job.yaml", &consort.JobOptions{Set: []string{"stop.ruonds=3"}})
+	_, err := consort.LoadJob(context.Background(), "examples/clinics/job.yaml", &consort.JobOptions{Set: []string{"stop.ruonds=3"}})
 	fmt.Println(errors.Is(err, consort.ErrInput))
 	fmt.Println(err)
 	// Output:
@@ -55,7 +55,7 @@ func ExampleLoadModel() {
 	ctx := context.Background()
 	folder, _ := os.MkdirTemp("", "example")
 	defer os.RemoveAll(folder)
-	job, err := consort.LoadJob("examples/clinics/job.yaml", &consort.JobOptions{Set: []string{"model={type: linear}"}})
+	job, err := consort.LoadJob(ctx, "examples/clinics/job.yaml", &consort.JobOptions{Set: []string{"model={type: linear}"}})
 	if err == nil {
 		_, err = consort.Simulate(ctx, job, &consort.SimulateOptions{Out: folder})
 	}
@@ -64,12 +64,12 @@ func ExampleLoadModel() {
 		return
 	}
 
-	model, err := consort.LoadModel(filepath.Join(folder, "model.safetensors"))
+	model, err := consort.LoadModel(ctx, filepath.Join(folder, "model.safetensors"))
 	if err != nil {
 		fmt.Println(err)
 		return
 	}
-	predictions, err := model.PredictFile(ctx, "examples/clinics/new-patients.csv")
+	predictions, err := model.PredictFile(ctx, "examples/clinics/new-patients.csv", nil)
 	fmt.Println(model.Classes(), len(predictions), err)
 	// Output: [no yes] 4 <nil>
 }

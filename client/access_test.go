@@ -23,14 +23,14 @@ func (c *consortium) refusals(name string) (texts []string) {
 		c.wantError(err, client.ErrNotFound)
 		texts = append(texts, fmt.Sprint(err))
 	}
-	c.want(must(c.client(name).Jobs(c.ctx)), []client.Info{})
+	c.want(must(c.client(name).CustomJobs(c.ctx)), []client.Info{})
 	return texts
 }
 
 func TestOutsiderCannotTellThatAJobOrItsModelExists(t *testing.T) {
 	c := newConsortium(t)
 	ofNoJob := c.refusals("eve")
-	c.ok(failure(c.client("olga").Create(c.ctx, client.Spec{Name: jobName, Topology: client.Star, Allowed: []string{"ann", "idle"}})))
+	c.ok(failure(c.client("olga").CreateCustomJob(c.ctx, client.Spec{Name: jobName, Topology: client.Star, Allowed: []string{"ann", "idle"}})))
 	c.ok(c.as("ann").Join(c.ctx))
 	c.want(c.refusals("eve"), ofNoJob)
 	c.ok(c.as("olga").Stop(c.ctx, saying("final")))
@@ -44,7 +44,7 @@ func TestJobsListsWhatAnAccountMayJoinOrHasAPartIn(t *testing.T) {
 	c.send("olga", client.Message{})
 	wantListed := func(name string, state client.State, joined bool) {
 		t.Helper()
-		jobs := must(c.client(name).Jobs(c.ctx))
+		jobs := must(c.client(name).CustomJobs(c.ctx))
 		want := client.Info{Spec: client.Spec{Name: jobName, Topology: client.Ring}, Owner: "olga", State: state, Round: 1, Joined: joined}
 		want.Created = must(c.as("olga").Info(c.ctx)).Created
 		c.want(jobs, []client.Info{want})
@@ -66,14 +66,14 @@ func TestGrantGivesTheModelUntilItIsWithdrawn(t *testing.T) {
 		c.ok(c.as("olga").GrantModel(c.ctx, "rita"))
 	}
 	c.wantFinalModel("rita")
-	c.want(c.lineage("rita"), []client.Row{})
+	c.want(c.lineage("rita"), []client.LineageRow{})
 	c.wantError(c.as("rita").DeleteModel(c.ctx), client.ErrNotOwner)
 	c.wantError(c.as("rita").GrantModel(c.ctx, "gone"), client.ErrNotOwner)
 	for range 2 {
 		c.ok(c.as("admin").WithdrawModel(c.ctx, "rita"))
 	}
 	c.refusals("rita")
-	c.wantError(c.as("olga").WithdrawModel(c.ctx, "ann"), client.ErrInvalid)
+	c.wantError(c.as("olga").WithdrawModel(c.ctx, "ann"), client.ErrInput)
 	c.wantFinalModel("ann")
 
 	var access []string

@@ -5,7 +5,7 @@
 // one, and each member sends to the owner. In a Ring each member's message goes to the next, and
 // the last one's to the owner. The owner ends the job with a final model.
 //
-// A Client and a Job hold no state that the coordinator lacks, so a program may exit between any two calls, and go on later.
+// A Client and a Job need no state that the coordinator lacks, so a program may exit between any two calls, and go on later.
 // Every call outlasts a restart of the coordinator, and is carried out once however often it is tried.
 package client
 
@@ -53,7 +53,10 @@ func Open(profile string, options *Options) (*Client, error) {
 }
 
 // Close ends the client's idle connections.
-func (c *Client) Close() { c.remote.Close() }
+func (c *Client) Close() error {
+	c.remote.Close()
+	return nil
+}
 
 // Account is the name that the client calls as.
 func (c *Client) Account() string { return c.remote.Profile().Name }
@@ -70,7 +73,8 @@ const (
 // Spec is what an owner decides about a job. None of it changes later.
 type Spec struct {
 	// Name is also the job's id in commands: up to 64 letters and digits, with - _ or . between them.
-	Name     string
+	Name string
+	// Topology is Star by default.
 	Topology Topology
 	// Definition is for the members to read before they join: any bytes, up to 4 MiB.
 	Definition []byte
@@ -105,12 +109,12 @@ func infoOf(j *wire.CustomJob) Info {
 	}
 }
 
-// Create starts a job that this account owns. It returns ErrNameTaken if any job has that name, also an earlier one of its own.
-func (c *Client) Create(ctx context.Context, spec Spec) (*Job, error) {
+// CreateCustomJob starts a job that this account owns. It returns ErrNameTaken if any job has that name, also an earlier one of its own.
+func (c *Client) CreateCustomJob(ctx context.Context, spec Spec) (*Job, error) {
 	if spec.Allowed != nil && len(spec.Allowed) == 0 {
 		return nil, typed(fault.Input("the job allows no account; name some in Allowed, or leave it nil to allow all"))
 	}
-	j := &wire.CustomJob{Name: spec.Name, Topology: string(spec.Topology), Definition: spec.Definition, Allowed: spec.Allowed}
+	j := &wire.CustomJob{Name: spec.Name, Topology: string(cmp.Or(spec.Topology, Star)), Definition: spec.Definition, Allowed: spec.Allowed}
 	if err := j.Check(); err != nil {
 		return nil, typed(err)
 	}
@@ -120,8 +124,8 @@ func (c *Client) Create(ctx context.Context, spec Spec) (*Job, error) {
 	return c.Job(spec.Name), nil
 }
 
-// Jobs lists, newest first, the custom jobs that this account may join or has a part in. Job.Info adds Definition and Allowed.
-func (c *Client) Jobs(ctx context.Context) ([]Info, error) {
+// CustomJobs lists, newest first, the custom jobs that this account may join or has a part in. Job.Info adds Definition and Allowed.
+func (c *Client) CustomJobs(ctx context.Context) ([]Info, error) {
 	response, err := c.remote.Custom.ListCustomJobs(ctx, &wire.ListCustomJobsRequest{})
 	var jobs []Info
 	for _, j := range response.GetJobs() {

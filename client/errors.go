@@ -3,12 +3,7 @@ package client
 import (
 	"errors"
 
-	"connectrpc.com/connect/v2"
-
-	"github.com/consort-fl/consort/internal/fault"
-	"github.com/consort-fl/consort/internal/ledger"
 	"github.com/consort-fl/consort/internal/remote"
-	"github.com/consort-fl/consort/internal/wire"
 )
 
 // The errors that a call's error may match, through errors.Is. Its own text says more.
@@ -23,20 +18,14 @@ var (
 	ErrStopped       = errors.New("the job has stopped")
 	ErrIDReused      = errors.New("the message's ID was used for another one, which stands")
 	ErrNoModel       = errors.New("the job has no final model yet, or it was deleted")
-	ErrTimeout       = errors.New("no notification has come within the time-out")
+	ErrTimedOut      = errors.New("no notification has come within the time-out")
 	ErrForked        = errors.New("the ledger does not extend the one seen before, or the job's definition has changed")
 	ErrDamaged       = errors.New("a payload, model or ledger does not match its hash or signature")
 	ErrDenied        = errors.New("the account was revoked, or its role does not allow this")
-	ErrInvalid       = errors.New("the call or the profile is wrong, or passes a limit")
+	ErrInput         = errors.New("the call or the profile is wrong, or passes a limit")
 	ErrUnreachable   = errors.New("the coordinator is out of reach")
 	ErrUntrusted     = errors.New("the server's certificate is not the coordinator's, nor from a trusted authority")
 )
-
-var refusals = map[string][]error{
-	wire.NameTaken: {ErrNameTaken}, wire.AlreadyMember: {ErrAlreadyMember}, wire.NotMember: {ErrNotMember}, wire.NotOwner: {ErrNotOwner},
-	wire.WasExpelled: {ErrExpelled, ErrNotMember}, wire.NoMembers: {ErrNoMembers}, wire.HasStopped: {ErrStopped},
-	wire.CallReused: {ErrIDReused}, wire.NoModel: {ErrNoModel},
-}
 
 // failure is a message that matches some of the errors above.
 type failure struct {
@@ -52,32 +41,20 @@ func isFork(err error) bool {
 	return forked
 }
 
-func isDamage(err error) bool {
-	_, flawed := errors.AsType[*ledger.Flaw](err)
-	return flawed || errors.Is(err, remote.ErrDamaged)
+var byKind = map[string]error{
+	"not_found": ErrNotFound, "name_taken": ErrNameTaken, "already_member": ErrAlreadyMember, "not_member": ErrNotMember,
+	"expelled": ErrExpelled, "not_owner": ErrNotOwner, "no_members": ErrNoMembers, "stopped": ErrStopped, "id_reused": ErrIDReused,
+	"no_model": ErrNoModel, "forked": ErrForked, "damaged": ErrDamaged, "denied": ErrDenied, "invalid": ErrInput,
+	"unreachable": ErrUnreachable, "untrusted": ErrUntrusted,
 }
 
 // typed makes an error match the one of its kind. Those of a context, or of the caller's own reader or writer, stay as they are.
 func typed(err error) error {
 	var kinds []error
-	switch refused, answered := errors.AsType[*remote.Error](err); {
-	case answered && refusals[refused.Reason()] != nil:
-		kinds = refusals[refused.Reason()]
-	case answered && refused.IsPassing():
-		kinds = []error{ErrUnreachable}
-	case answered && refused.IsUntrusted():
-		kinds = []error{ErrUntrusted}
-	case isFork(err):
-		kinds = []error{ErrForked}
-	case isDamage(err):
-		kinds = []error{ErrDamaged}
-	case remote.HasCode(err, connect.CodeNotFound):
-		kinds = []error{ErrNotFound}
-	case remote.HasCode(err, connect.CodePermissionDenied):
-		kinds = []error{ErrDenied}
-	case errors.Is(err, fault.ErrInput), remote.HasCode(err, connect.CodeResourceExhausted):
-		kinds = []error{ErrInvalid}
-	default:
+	for _, kind := range remote.KindsOf(err) {
+		kinds = append(kinds, byKind[kind])
+	}
+	if kinds == nil {
 		return err
 	}
 	return &failure{err.Error(), kinds}

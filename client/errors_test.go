@@ -12,31 +12,31 @@ import (
 
 func TestWrongCreationIsRefused(t *testing.T) {
 	c := newJob(t, client.Star)
-	create := func(name string, spec client.Spec) error { return failure(c.client(name).Create(c.ctx, spec)) }
+	create := func(name string, spec client.Spec) error { return failure(c.client(name).CreateCustomJob(c.ctx, spec)) }
 	c.wantError(create("olga", client.Spec{Name: jobName, Topology: client.Star}), client.ErrNameTaken)
 	c.wantError(create("ann", client.Spec{Name: "STUDY", Topology: client.Ring}), client.ErrNameTaken)
 	c.wantError(create("west-site", client.Spec{Name: "new", Topology: client.Star}), client.ErrDenied)
 	for _, spec := range []client.Spec{
 		{Topology: client.Star},
 		{Name: "../new", Topology: client.Star},
-		{Name: "new"},
+		{Name: "new", Topology: "mesh"},
 		{Name: "new", Topology: client.Star, Definition: make([]byte, 4<<20+1)},
 		{Name: "new", Topology: client.Star, Allowed: []string{"\xff"}},
 		{Name: "new", Topology: client.Star, Allowed: []string{}}, // which must not open it to all
 	} {
-		c.wantError(create("olga", spec), client.ErrInvalid)
+		c.wantError(create("olga", spec), client.ErrInput)
 	}
-	c.ok(create("olga", client.Spec{Name: "new", Topology: client.Star, Definition: make([]byte, 4<<20)}))
-	c.wantError(c.client("olga").Job("../study").Join(c.ctx), client.ErrInvalid)
+	c.ok(create("olga", client.Spec{Name: "new", Definition: make([]byte, 4<<20)}))
+	c.wantError(c.client("olga").Job("../study").Join(c.ctx), client.ErrInput)
 	c.wantError(c.client("olga").Job("absent").Join(c.ctx), client.ErrNotFound)
-	c.wantError(failure(client.Open(filepath.Join(c.profiles, "absent"), nil)), client.ErrInvalid)
+	c.wantError(failure(client.Open(filepath.Join(c.profiles, "absent"), nil)), client.ErrInput)
 }
 
 func TestCallsThatNeedAMemberAreRefused(t *testing.T) {
 	c := newJob(t, client.Star)
 	olga, ann := c.as("olga"), c.as("ann")
 	c.wantError(failure(olga.Send(c.ctx, saying("a"))), client.ErrNoMembers)
-	c.wantError(olga.Join(c.ctx), client.ErrInvalid)
+	c.wantError(olga.Join(c.ctx), client.ErrInput)
 	wantNoMember := func() {
 		t.Helper()
 		for _, err := range []error{
@@ -96,7 +96,7 @@ func TestWrongMessagesAndCreditsAreInvalid(t *testing.T) {
 		olga.AssignContribution(c.ctx, update, math.NaN()), olga.AssignContribution(c.ctx, update, math.Inf(1)), olga.AssignReward(c.ctx, update, -1),
 		olga.AssignReward(c.ctx, model, 1), olga.AssignReward(c.ctx, 0, 1), olga.AssignReward(c.ctx, -1, 1), olga.AssignReward(c.ctx, 99, 1),
 	} {
-		c.wantError(err, client.ErrInvalid)
+		c.wantError(err, client.ErrInput)
 	}
 	c.want(len(c.entries("olga")), 4)
 }

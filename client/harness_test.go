@@ -59,7 +59,7 @@ func newConsortium(t *testing.T) *consortium {
 // newJob returns a consortium in which olga owns a job, and has acknowledged that some members have joined.
 func newJob(t *testing.T, topology client.Topology, members ...string) *consortium {
 	c := newConsortium(t)
-	c.ok(failure(c.client("olga").Create(c.ctx, client.Spec{Name: jobName, Topology: topology})))
+	c.ok(failure(c.client("olga").CreateCustomJob(c.ctx, client.Spec{Name: jobName, Topology: topology})))
 	for _, name := range members {
 		c.ok(c.as(name).Join(c.ctx))
 		c.wantMail("olga", "member_joined "+name+" 0")
@@ -96,7 +96,8 @@ func (c *consortium) client(name string) *client.Client {
 		must(remote.Enrol(c.ctx, must(identity.ParseInvitation(invited.Invitation)), c.profile(name), "", remote.Options{Patience: patience, Log: quiet}))
 	}
 	c.clients[name] = must(client.Open(c.profile(name), &client.Options{Log: quiet}))
-	c.Cleanup(c.clients[name].Close)
+	opened := c.clients[name]
+	c.Cleanup(func() { _ = opened.Close() })
 	return c.clients[name]
 }
 
@@ -140,7 +141,7 @@ func (c *consortium) wantMail(name string, want ...string) (mail []*client.Notif
 	var got []string
 	for {
 		n, err := c.as(name).Receive(c.ctx, 0)
-		if errors.Is(err, client.ErrTimeout) || errors.Is(err, client.ErrStopped) || errors.Is(err, client.ErrNotMember) {
+		if errors.Is(err, client.ErrTimedOut) || errors.Is(err, client.ErrStopped) || errors.Is(err, client.ErrNotMember) {
 			c.want(got, want)
 			return mail
 		}
@@ -148,11 +149,11 @@ func (c *consortium) wantMail(name string, want ...string) (mail []*client.Notif
 		c.between()
 		payload, err := n.Bytes(c.ctx)
 		c.ok(errors.Join(err, c.as(name).Acknowledge(c.ctx, n.ID)))
-		mail, got = append(mail, n), append(got, strings.TrimSpace(fmt.Sprintln(n.Kind, n.From, n.Round, string(payload))))
+		mail, got = append(mail, n), append(got, strings.TrimSpace(fmt.Sprintln(n.Kind, n.Sender, n.Round, string(payload))))
 	}
 }
 
-func (c *consortium) lineage(name string) []client.Row {
+func (c *consortium) lineage(name string) []client.LineageRow {
 	c.Helper()
 	rows, err := c.as(name).Lineage(c.ctx)
 	c.ok(err)
@@ -194,7 +195,7 @@ func (c *consortium) want(got, want any) {
 
 var typedErrors = []error{
 	client.ErrNotFound, client.ErrNameTaken, client.ErrAlreadyMember, client.ErrExpelled, client.ErrNotMember, client.ErrNotOwner, client.ErrNoMembers,
-	client.ErrStopped, client.ErrIDReused, client.ErrNoModel, client.ErrTimeout, client.ErrForked, client.ErrDenied, client.ErrInvalid, client.ErrUnreachable,
+	client.ErrStopped, client.ErrIDReused, client.ErrNoModel, client.ErrTimedOut, client.ErrForked, client.ErrDenied, client.ErrInput, client.ErrUnreachable,
 	client.ErrDamaged, client.ErrUntrusted,
 }
 

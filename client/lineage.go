@@ -9,20 +9,20 @@ import (
 	"github.com/consort-fl/consort/internal/wire"
 )
 
-// RowKind says what a Row is.
-type RowKind string
+// LineageKind says what a LineageRow is.
+type LineageKind string
 
 // The kinds of row.
 const (
-	ModelRow  RowKind = ledger.Model  // a round's model: in a custom job, the owner's message
-	UpdateRow RowKind = ledger.Update // a member's
-	FinalRow  RowKind = ledger.Final  // the final model
+	ModelRow  LineageKind = ledger.Model  // a round's model: in a custom job, the owner's message
+	UpdateRow LineageKind = ledger.Update // a member's
+	FinalRow  LineageKind = ledger.Final  // the final model
 )
 
-// Row is a model or an update in a job's ledger.
-type Row struct {
+// LineageRow is a model or an update in a job's ledger.
+type LineageRow struct {
 	ID       int64
-	Kind     RowKind
+	Kind     LineageKind
 	Round    int
 	Time     time.Time
 	Origin   string
@@ -33,7 +33,7 @@ type Row struct {
 }
 
 // Lineage returns the job's models and updates, oldest first, once it has verified them. A member gets only its own updates.
-func (j *Job) Lineage(ctx context.Context) (rows []Row, err error) {
+func (j *Job) Lineage(ctx context.Context) (rows []LineageRow, err error) {
 	err = j.call(func() error {
 		var lineage ledger.Lineage
 		verified, err := j.remote.ReadLedger(ctx, j.name, io.Discard, lineage.Add)
@@ -41,7 +41,7 @@ func (j *Job) Lineage(ctx context.Context) (rows []Row, err error) {
 			return err
 		}
 		for _, r := range lineage.Rows(verified.Head) {
-			rows = append(rows, Row{r.ID, RowKind(r.Kind), r.Round, r.Time, r.Origin, r.SHA256, r.Metadata, r.Contribution, r.Reward})
+			rows = append(rows, LineageRow{r.ID, LineageKind(r.Kind), r.Round, r.Time, r.Origin, r.SHA256, r.Metadata, r.Contribution, r.Reward})
 		}
 		return nil
 	})
@@ -56,7 +56,7 @@ func (j *Job) ExportLedger(ctx context.Context, to io.Writer) error {
 	})
 }
 
-// AssignContribution appends to the ledger what an update was worth. update is the ID of its Notification, or of its Row.
+// AssignContribution appends to the ledger what an update was worth. update is the ID of its Notification, or of its LineageRow.
 // A later value for the same update is shown in its place, and both stay on record. It is for the owner, also after the stop.
 func (j *Job) AssignContribution(ctx context.Context, update int64, value float64) error {
 	return j.credit(ctx, &wire.Credit{Kind: ledger.Contribution, Update: update, Amount: value})

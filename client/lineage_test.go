@@ -73,7 +73,7 @@ func TestJoinSignsOnlyTheDefinitionThatWasRead(t *testing.T) {
 	c := newConsortium(t)
 	olga, ann, backup := c.client("olga"), c.client("ann"), filepath.Join(t.TempDir(), "backup")
 	create := func(definition string) {
-		c.ok(failure(olga.Create(c.ctx, client.Spec{Name: jobName, Topology: client.Star, Definition: []byte(definition)})))
+		c.ok(failure(olga.CreateCustomJob(c.ctx, client.Spec{Name: jobName, Topology: client.Star, Definition: []byte(definition)})))
 	}
 	c.stop()
 	c.ok(os.CopyFS(backup, os.DirFS(c.options.Dir)))

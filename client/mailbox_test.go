@@ -21,7 +21,7 @@ func TestNotificationStaysUntilItIsAcknowledged(t *testing.T) {
 	first, second, third := c.send("olga", saying("same")), c.send("olga", saying("same")), c.send("olga", saying("other"))
 	held := c.next("ann")
 	c.want([]int64{held.ID, c.next("ann").ID, must(c.as("ann").ReceiveAfter(c.ctx, first, 0)).ID}, []int64{first, first, second})
-	c.wantError(failure(c.as("ann").ReceiveAfter(c.ctx, third, 0)), client.ErrTimeout)
+	c.wantError(failure(c.as("ann").ReceiveAfter(c.ctx, third, 0)), client.ErrTimedOut)
 	for range 2 {
 		c.ok(c.as("ann").Acknowledge(c.ctx, third, first, 999))
 	}
@@ -124,7 +124,7 @@ func TestPayloadThatCannotBeReadTwiceIsRefused(t *testing.T) {
 	c := newJob(t, client.Star, "ann")
 	changing := struct{ io.ReadSeeker }{&fickle{Reader: strings.NewReader("abc")}} // without its WriteTo
 	for _, payload := range []io.ReadSeeker{changing, unseekable{strings.NewReader("abc")}} {
-		c.wantError(failure(c.as("ann").Send(c.ctx, client.Message{Payload: payload})), client.ErrInvalid)
+		c.wantError(failure(c.as("ann").Send(c.ctx, client.Message{Payload: payload})), client.ErrInput)
 	}
 	c.wantMail("olga")
 }
@@ -145,7 +145,7 @@ func TestMetadataIsKeptExactlyUpToItsLimits(t *testing.T) {
 		c.want(c.lineage("ann")[i].Metadata, metadata)
 	}
 	for _, metadata := range []map[string]string{{"k": "\xff"}, {"\xff": ""}, {"k": strings.Repeat("a", 64<<10)}, keys(1001)} {
-		c.wantError(failure(c.as("ann").Send(c.ctx, client.Message{Metadata: metadata})), client.ErrInvalid)
+		c.wantError(failure(c.as("ann").Send(c.ctx, client.Message{Metadata: metadata})), client.ErrInput)
 	}
 }
 
@@ -153,7 +153,7 @@ func TestReceiveTimesOut(t *testing.T) {
 	c := newJob(t, client.Star, "ann")
 	for _, timeout := range []time.Duration{0, 20 * time.Millisecond, -1, -time.Second} { // a deadline that has passed is not for ever
 		ctx, cancel := context.WithTimeout(c.ctx, patience/9)
-		c.wantError(failure(c.as("ann").Receive(ctx, timeout)), client.ErrTimeout)
+		c.wantError(failure(c.as("ann").Receive(ctx, timeout)), client.ErrTimedOut)
 		cancel()
 	}
 	ctx, cancel := context.WithTimeout(c.ctx, 20*time.Millisecond)
@@ -183,5 +183,5 @@ func TestAbsentCoordinatorIsUnreachable(t *testing.T) {
 	c.stop()
 	c.wantError(failure(hasty.Job(jobName).Send(c.ctx, saying("a"))), client.ErrUnreachable)
 	c.wantError(failure(hasty.Job(jobName).Receive(c.ctx, client.Forever)), client.ErrUnreachable)
-	c.wantError(failure(c.as("ann").Receive(c.ctx, 0)), client.ErrTimeout, client.ErrUnreachable)
+	c.wantError(failure(c.as("ann").Receive(c.ctx, 0)), client.ErrTimedOut, client.ErrUnreachable)
 }

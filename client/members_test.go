@@ -47,7 +47,7 @@ func TestRingClosesAroundThoseWhoComeAndGo(t *testing.T) {
 	c.send("olga", saying("0"))
 	c.ok(c.as("b").Leave(c.ctx))
 	c.send("a", saying("1"))
-	c.want(c.next("c").From, "a")
+	c.want(c.next("c").Sender, "a")
 
 	c.ok(c.as("olga").Expel(c.ctx, "c")) // with the ring's message in its mailbox
 	c.wantMail("d")
@@ -104,7 +104,7 @@ func TestRevocationEndsAMembershipOrAJob(t *testing.T) {
 func TestCancellationReachesTheOwnerAndTheMembers(t *testing.T) {
 	c := newJob(t, client.Ring, "ann")
 	c.send("olga", saying("a"))
-	c.ok(failure(c.admin.Jobs.CancelJob(c.ctx, &wire.CancelJobRequest{Id: jobName})))
+	c.ok(failure(c.admin.Jobs.CancelJob(c.ctx, &wire.CancelJobRequest{JobId: jobName})))
 	c.want(c.wantMail("ann", "round_started olga 1 a", "job_stopped admin 1")[1].Cancelled, true)
 	c.want(c.wantMail("olga", "job_stopped admin 1")[0].Cancelled, true)
 	c.want(must(c.as("ann").Info(c.ctx)).State, client.Cancelled)

@@ -32,8 +32,8 @@ type Notification struct {
 	// ID is that of its entry in the ledger. IDs rise in the order of arrival.
 	ID   int64
 	Kind NotificationKind
-	// From is the member that it is about, or else who has started the round or stopped the job.
-	From     string
+	// Sender is the member that it is about, or else who has started the round or stopped the job.
+	Sender   string
 	Round    int
 	Time     time.Time
 	Metadata map[string]string
@@ -51,7 +51,7 @@ type Notification struct {
 const Forever time.Duration = math.MaxInt64
 
 // Receive returns the oldest notification that the account has not acknowledged, and returns the same one again until it has.
-// It waits for up to timeout, and then returns ErrTimeout; with 0 or less it only looks.
+// It waits for up to timeout, and then returns ErrTimedOut; with 0 or less it only looks.
 // Once the mailbox is empty and can get no more, it returns ErrStopped, ErrExpelled or ErrNotMember.
 func (j *Job) Receive(ctx context.Context, timeout time.Duration) (*Notification, error) {
 	return j.ReceiveAfter(ctx, 0, timeout)
@@ -66,7 +66,7 @@ func (j *Job) ReceiveAfter(ctx context.Context, id int64, timeout time.Duration)
 			return err
 		}
 		n = &Notification{
-			ID: found.Id, Kind: NotificationKind(found.Kind), From: found.From, Round: int(found.Round), Time: found.Time.AsTime(), Metadata: found.Metadata,
+			ID: found.Id, Kind: NotificationKind(found.Kind), Sender: found.Sender, Round: int(found.Round), Time: found.Time.AsTime(), Metadata: found.Metadata,
 			Size: found.Payload.GetSize(), Expelled: found.State == wire.Expelled, Cancelled: found.State == wire.Cancelled, job: j, payload: found.Payload,
 		}
 		return nil
@@ -91,11 +91,11 @@ func (j *Job) await(ctx context.Context, after int64, timeout time.Duration) (*w
 		}
 		switch {
 		case err != nil && calls.Err() != nil && ctx.Err() == nil:
-			return nil, &failure{"the coordinator has not answered within the time-out", []error{ErrTimeout, ErrUnreachable}}
+			return nil, &failure{"the coordinator has not answered within the time-out", []error{ErrTimedOut, ErrUnreachable}}
 		case err != nil || response.Notification != nil:
 			return response.GetNotification(), err
 		case time.Since(began) >= timeout:
-			return nil, ErrTimeout
+			return nil, ErrTimedOut
 		}
 	}
 }

@@ -28,7 +28,7 @@ func TestStarWithEverythingRestartedBetweenCalls(t *testing.T) {
 
 func playStar(c *consortium) {
 	spec := client.Spec{Name: jobName, Topology: client.Star, Definition: []byte("average\x00\xff")}
-	c.ok(failure(c.client("olga").Create(c.ctx, spec)))
+	c.ok(failure(c.client("olga").CreateCustomJob(c.ctx, spec)))
 	for _, name := range []string{"ann", "bob"} {
 		c.want(must(c.as(name).Info(c.ctx)).Spec, spec)
 		c.ok(c.as(name).Join(c.ctx))
@@ -58,7 +58,7 @@ func playStar(c *consortium) {
 	c.wantMail("olga")
 
 	hash := func(text string) string { return wire.Hash([]byte(text)) }
-	rows := []client.Row{
+	rows := []client.LineageRow{
 		{ID: 3, Kind: client.ModelRow, Round: 1, Origin: "olga", SHA256: hash("first")},
 		{ID: 4, Kind: client.UpdateRow, Round: 1, Origin: "ann", SHA256: hash("ann's"), Metadata: accuracy("0.7"), Contribution: new(0.25)},
 		{ID: 6, Kind: client.UpdateRow, Round: 1, Origin: "bob", SHA256: hash("bob's"), Metadata: accuracy("0.6"), Contribution: new(-0.5), Reward: new(30.0)},
@@ -67,7 +67,7 @@ func playStar(c *consortium) {
 		{ID: 11, Kind: client.FinalRow, Round: 2, Origin: "olga", SHA256: hash("final")},
 	}
 	key := strings.TrimSpace(string(must(os.ReadFile(filepath.Join(c.options.Dir, coordinator.LedgerKeyFile)))))
-	for name, want := range map[string][]client.Row{"ann": {rows[1], rows[4]}, "bob": {rows[2]}, "olga": rows} {
+	for name, want := range map[string][]client.LineageRow{"ann": {rows[1], rows[4]}, "bob": {rows[2]}, "olga": rows} {
 		got := c.lineage(name)
 		for i := range got {
 			c.want(got[i].Time.IsZero(), false)

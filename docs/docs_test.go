@@ -155,6 +155,9 @@ func describe(page *strings.Builder, command *cobra.Command) {
 		if command.Flag("profile") != nil && command.Name() != "login" {
 			about += " It takes `--profile` and `--ca-file`, as `login` does."
 		}
+		if command.InheritedFlags().Lookup("dir") != nil {
+			about += " It takes `--dir`, as `" + command.Parent().Name() + "` does."
+		}
 		fmt.Fprintf(page, "\n## %s %s\n\n%s\n", command.Parent().CommandPath(), command.Use, about)
 	}
 	header := "\n| Flag | Does |\n|---|---|\n"
@@ -163,7 +166,7 @@ func describe(page *strings.Builder, command *cobra.Command) {
 	}
 	isConnected := command.LocalFlags().Lookup("profile") != nil
 	command.LocalFlags().VisitAll(func(flag *pflag.Flag) {
-		if flag.Hidden || isConnected && command.Name() != "login" && (flag.Name == "profile" || flag.Name == "ca-file") {
+		if flag.Hidden || flag.Name == "version" || isConnected && command.Name() != "login" && (flag.Name == "profile" || flag.Name == "ca-file") {
 			return
 		}
 		value, usage := pflag.UnquoteUsage(flag)

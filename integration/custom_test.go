@@ -63,7 +63,7 @@ func TestCustomJobWithTheCoordinatorKilledBetweenEveryTwoCalls(t *testing.T) {
 		crash()
 		content, err := n.Bytes(ctx)
 		check(t, errors.Join(err, as(name).Acknowledge(ctx, n.ID)))
-		mustEqual(t, []any{n.Kind, n.From, string(content), n.Metadata["of"]}, []any{kind, from, payload, payload})
+		mustEqual(t, []any{n.Kind, n.Sender, string(content), n.Metadata["of"]}, []any{kind, from, payload, payload})
 		return n.ID
 	}
 	answer := func(name, model, update string, value float64) {
@@ -73,7 +73,7 @@ func TestCustomJobWithTheCoordinatorKilledBetweenEveryTwoCalls(t *testing.T) {
 		check(t, as("olga").AssignContribution(ctx, id, value))
 	}
 
-	_, err := clients["olga"].Create(ctx, client.Spec{Name: "study", Topology: client.Star})
+	_, err := clients["olga"].CreateCustomJob(ctx, client.Spec{Name: "study", Topology: client.Star})
 	check(t, err)
 	for _, name := range []string{"ann", "bob"} {
 		check(t, as(name).Join(ctx))

@@ -118,10 +118,10 @@ func TestTwoVerifiersAgreeOnACustomJob(t *testing.T) {
 	open := func(profile ...string) *client.Client {
 		c, err := client.Open(f.path(profile...), nil)
 		check(t, err)
-		t.Cleanup(c.Close)
+		t.Cleanup(func() { _ = c.Close() })
 		return c
 	}
-	owner, err := open("coordinator", "admin.profile").Create(ctx, client.Spec{Name: "study", Topology: client.Star})
+	owner, err := open("coordinator", "admin.profile").CreateCustomJob(ctx, client.Spec{Name: "study", Topology: client.Star})
 	check(t, err)
 	// Its last two keys sort otherwise in UTF-16, and JSON escapes some of its text.
 	metadata := map[string]string{"": "", "Quote": "\"},\"proof\":[]}\n", "a": "<&>\u2028\x00\x7f", "\uffee": "é", "😀": "1:a,"}

@@ -11,17 +11,11 @@ import (
 	"testing"
 )
 
-// A reader is slower than a script, so a line gets more tries while a service is starting. .ci/run calls "go test" itself.
+// The blocks run as if they were pasted. .ci/run calls "go test" itself.
 const readersShell = `
+set -e
 trap 'kill $(jobs -p) 2>/dev/null || true' EXIT
 go() { [ "$1" = test ] || command go -C "$ROOT" "$@"; }
-typed() {
-  local end=$((SECONDS + 60))
-  until eval "$1"; do
-    [ -n "$(jobs -p)" ] && [ $SECONDS -lt $end ] || { echo "this has failed: $1" >&2; exit 1; }
-    sleep 0.2
-  done
-}
 `
 
 func TestTheManualsCommandsRun(t *testing.T) {
@@ -35,9 +29,10 @@ func TestTheManualsCommandsRun(t *testing.T) {
 			check(t, os.CopyFS(filepath.Join(dir, "examples", "clinics"), os.DirFS("../examples/clinics")))
 			script := fmt.Sprintf("%scd %q\n", readersShell, dir)
 			for _, block := range regexp.MustCompile("(?s)```sh\n(.*?)```").FindAllStringSubmatch(string(readFile(t, filepath.Join(root, page))), -1) {
-				for line := range strings.Lines(strings.ReplaceAll(block[1], "127.0.0.1:7443", address)) {
-					script += "typed '" + strings.ReplaceAll(strings.TrimSpace(line), "'", `'\''`) + "'\n"
+				if strings.Contains(block[1], " # ") {
+					t.Errorf("zsh takes a pasted comment for arguments:\n%s", block[1])
 				}
+				script += strings.ReplaceAll(block[1], "127.0.0.1:7443", address)
 			}
 			env := []string{"ROOT=" + root, "GOBIN=" + dir, "PATH=" + dir + ":" + filepath.Dir(consortBinary(t)) + ":" + os.Getenv("PATH")}
 			mustMention(t, launch(t, page, env, "bash", "-c", script).result(), phrases...)

@@ -26,7 +26,7 @@ func needs(t *testing.T, variable string) string {
 
 func simulate(t *testing.T, example, dataDir, out string, sets ...string) *consort.Result {
 	t.Helper()
-	job, err := consort.LoadJob(filepath.Join("../examples", example), &consort.JobOptions{DataDir: dataDir, Set: sets})
+	job, err := consort.LoadJob(t.Context(), filepath.Join("../examples", example), &consort.JobOptions{DataDir: dataDir, Set: sets})
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -35,7 +35,7 @@ func (s *soak) startLetters() (end func() int) {
 	}
 	owner, member := open(s.profile), open(s.path("north", "site.profile"))
 	ctx, cancel := context.WithCancel(s.t.Context())
-	sender, err := owner.Create(ctx, client.Spec{Name: name, Topology: client.Star})
+	sender, err := owner.CreateCustomJob(ctx, client.Spec{Name: name, Topology: client.Star})
 	check(s.t, errors.Join(err, member.Job(name).Join(ctx)))
 	var both errgroup.Group
 	var ending atomic.Bool

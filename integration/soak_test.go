@@ -173,12 +173,12 @@ func (s *soak) addFaults() {
 func (s *soak) keepGoing(jobs int) {
 	ctx := s.t.Context()
 	s.going = slices.DeleteFunc(s.going, func(id string) bool {
-		response, err := s.client.Jobs.GetJob(ctx, &wire.GetJobRequest{Id: id})
+		response, err := s.client.Jobs.GetJob(ctx, &wire.GetJobRequest{JobId: id})
 		if check(s.t, err); response.Job.State == wire.Failed {
 			if s.resumed++; s.kindOf[id] != "quorum" {
 				s.t.Errorf("%s (%s) has failed: %s", id, s.kindOf[id], response.Job.Reason)
 			}
-			_, err = s.client.Jobs.ResumeJob(ctx, &wire.ResumeJobRequest{Id: id})
+			_, err = s.client.Jobs.ResumeJob(ctx, &wire.ResumeJobRequest{JobId: id})
 			check(s.t, err)
 		}
 		return response.Job.State == wire.Done

@@ -1,6 +1,8 @@
 package promises
 
 import (
+	"cmp"
+	"crypto/sha256"
 	"encoding/json"
 	"flag"
 	"fmt"
@@ -10,6 +12,9 @@ import (
 	"io"
 	"os"
 	"os/exec"
+	"path"
+	"path/filepath"
+	"reflect"
 	"slices"
 	"strings"
 	"testing"
@@ -20,7 +25,13 @@ import (
 	"google.golang.org/protobuf/reflect/protoregistry"
 
 	"github.com/consort-fl/consort/internal/cli"
+	"github.com/consort-fl/consort/internal/data"
 	"github.com/consort-fl/consort/internal/job"
+	"github.com/consort-fl/consort/internal/ledger"
+	"github.com/consort-fl/consort/internal/metric"
+	"github.com/consort-fl/consort/internal/run"
+	"github.com/consort-fl/consort/internal/site"
+	"github.com/consort-fl/consort/internal/value"
 )
 
 var promise = flag.Bool("promise", false, "add the names that are new to the lists")
@@ -37,7 +48,7 @@ func check(t *testing.T, err error) {
 type lister func(format string, args ...any)
 
 func TestNames(t *testing.T) {
-	for file, find := range map[string]func(*testing.T, lister){"go.txt": goNames, "protobuf.txt": protobufNames, "commands.txt": commandNames, "job.txt": jobKeys} {
+	for file, find := range map[string]func(*testing.T, lister){"go.txt": goNames, "protobuf.txt": protobufNames, "commands.txt": commandNames, "job.txt": jobKeys, "fields.txt": fieldNames} {
 		t.Run(file, func(t *testing.T) {
 			var present []string
 			find(t, func(format string, args ...any) { present = append(present, fmt.Sprintf(format+"\n", args...)) })
@@ -133,6 +144,9 @@ func protobufNames(_ *testing.T, list lister) {
 		}
 	}
 	protoregistry.GlobalFiles.RangeFilesByPackage("consort.v1", func(file protoreflect.FileDescriptor) bool {
+		if path.Base(file.Path()) == "dashboard.proto" {
+			return true
+		}
 		listMessages(file.Messages())
 		for i := range file.Services().Len() {
 			for j, methods := 0, file.Services().Get(i).Methods(); j < methods.Len(); j++ {
@@ -143,6 +157,8 @@ func protobufNames(_ *testing.T, list lister) {
 	})
 }
 
+var flagKinds = map[string]string{"bool": "switch", "stringArray": "repeated"}
+
 func commandNames(_ *testing.T, list lister) {
 	var visit func(*cobra.Command)
 	visit = func(command *cobra.Command) {
@@ -150,11 +166,15 @@ func commandNames(_ *testing.T, list lister) {
 			return
 		}
 		list("%s takes %d", command.CommandPath(), len(strings.Fields(command.Use))-1-strings.Count(command.Use, "["))
-		command.LocalFlags().VisitAll(func(flag *pflag.Flag) {
+		command.InheritedFlags() // which adds them to its own
+		command.Flags().VisitAll(func(flag *pflag.Flag) {
 			if flag.Hidden {
 				return
 			}
-			if list("%s --%s %s", command.CommandPath(), flag.Name, flag.Value.Type()); flag.Shorthand != "" {
+			for _, word := range cli.WordsOf(flag) {
+				list("--%s = %s", flag.Name, word)
+			}
+			if list("%s --%s %s", command.CommandPath(), flag.Name, cmp.Or(flagKinds[flag.Value.Type()], "value")); flag.Shorthand != "" {
 				list("%s -%s is --%s", command.CommandPath(), flag.Shorthand, flag.Name)
 			}
 		})
@@ -168,10 +188,48 @@ func commandNames(_ *testing.T, list lister) {
 type schema struct {
 	Type                 any
 	Enum                 []any
+	Description          string
 	AnyOf                []*schema
 	Items                *schema
 	Properties           map[string]*schema
 	AdditionalProperties json.RawMessage
+}
+
+// fieldNames lists the keys of site.yaml, and of the JSON that is written for other programs.
+func fieldNames(t *testing.T, list lister) {
+	var visit func(key string, t reflect.Type)
+	visit = func(key string, t reflect.Type) {
+		switch t.Kind() {
+		case reflect.Pointer, reflect.Slice:
+			visit(key, t.Elem())
+		case reflect.Map:
+			visit(key+".*", t.Elem())
+		case reflect.Struct:
+			for field := range t.Fields() {
+				if name, _, _ := strings.Cut(field.Tag.Get("json"), ","); name == "" && field.Anonymous {
+					visit(key, field.Type)
+				} else if name != "" && name != "-" {
+					list("%s.%s", key, name)
+					visit(key+"."+name, field.Type)
+				}
+			}
+		}
+	}
+	for name, value := range map[string]any{
+		"site.yaml ": site.Config{}, "summary.json ": run.Summary{}, "metrics.jsonl ": run.Record{}, "stats.json ": run.Stats{}, "value.json ": value.Result{},
+		"ledger entry ": ledger.Entry{}, "site pending ": site.Review{}, "site log ": site.Account{}, "inspect ": data.Inspection{},
+	} {
+		visit(name, reflect.TypeOf(value))
+	}
+	releases, _ := filepath.Glob("stored/*.zip")
+	for _, release := range releases {
+		content, err := os.ReadFile(release)
+		check(t, err)
+		list("%s is %x", filepath.ToSlash(release), sha256.Sum256(content))
+	}
+	for _, name := range metric.Names {
+		list("metric %s", name)
+	}
 }
 
 func jobKeys(t *testing.T, list lister) {
@@ -182,6 +240,11 @@ func jobKeys(t *testing.T, list lister) {
 		}
 		for _, value := range s.Enum {
 			list("%s = %v", key, value)
+		}
+		if types, some := strings.CutPrefix(s.Description, "For the type "); some {
+			for kind := range strings.SplitSeq(strings.TrimSuffix(types, "."), ", ") {
+				list("%s applies to %s", key, kind)
+			}
 		}
 		for _, form := range s.AnyOf {
 			visit(key, form)

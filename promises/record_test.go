@@ -34,9 +34,12 @@ var jobs = map[string]string{
 	"network": "model: {type: network, layers: [{dense: 4}, batch_norm, tanh]}\nlocal: {optimizer: adam, keep_optimizer_state: true}\nstop: {rounds: 40}" + readmitted,
 	"masked":  "model: linear\nstrategy: scaffold\nprivacy: {secure_aggregation: true}\nstop: {rounds: 30}" + readmitted,
 	"boost":   "model: {type: boost, trees: 30, depth: 2}" + readmitted,
-	"forest":  "model: {type: forest, trees: 3, depth: 3}\ndata: {label: bmi, group: patient, drop: readmitted}" + onClinics,
+	"forest":  "model: {type: forest, trees: 80, depth: 2}\ndata: {label: bmi, group: patient, drop: readmitted}" + onClinics,
+	"classes": "model: {type: boost, trees: 3, depth: 2}\ndata: {label: smoking, group: patient, drop: readmitted}" + onClinics,
+	"ring":    "model: linear\nstrategy: ring\nstop: {rounds: 40}" + readmitted,
+	"lighter": "model: {type: network, layers: [{dense: 8}, relu]}\nprune: {fraction: 0.5, level: 1}\nstop: {rounds: 30}" + readmitted,
 	"fedbuff": "model: linear\nstrategy: fedbuff\nstop: {rounds: 40}" + readmitted,
-	"sparse":  "model: linear\nstop: {rounds: 40}\nsimulate: {train: /proc/self/cwd/clicks.svm, partition: {sites: 2}}",
+	"sparse":  "model: linear\nstrategy: {type: parameter_server, checkpoint_every: 1ms}\nstop: {rounds: 40}\nsimulate: {train: /proc/self/cwd/clicks.svm, partition: {sites: 2}}",
 	"images":  "model: {type: network, layers: [{conv2d: 2}, relu, max_pool, group_norm]}\nstop: {rounds: 2}\nsimulate: {train: {inputs: /proc/self/cwd/images.idx, labels: /proc/self/cwd/labels.idx}}",
 }
 
@@ -59,11 +62,16 @@ func TestRecord(t *testing.T) {
 		write(t, "expected/"+name+".input", input)
 		write(t, "expected/"+name+".csv", consort(t, "predict runs/"+name+" "+input))
 	}
-	for _, name := range []string{"network", "boost", "masked", "fedbuff"} {
+	for _, name := range []string{"network", "boost", "masked", "fedbuff", "sparse", "linear", "forest", "ring", "lighter"} {
 		interrupt(t, name)
 	}
 	write(t, "pruned.yaml", "model: {type: network, layers: [{dense: 8}, relu]}\nprune: {fraction: 0.5, levels: 2}\nstop: {rounds: 3, target: {auc: 0.99}}"+readmitted)
 	consort(t, trainAgent+" --episodes 2")
+	write(t, "noised.yaml", "model: linear\nprivacy: {differential: {epsilon: 2}}\nstop: {rounds: 40}\ndata: {label: readmitted, use: age, bounds: {age: [18, 100]}}"+onClinics)
+	interrupt(t, "noised")
+	for _, study := range studies {
+		consort(t, study)
+	}
 	recordFederation(t)
 
 	file, err := os.OpenFile(target, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
@@ -137,6 +145,8 @@ func recordFederation(t *testing.T) {
 	until(t, "data list", strings.Join(sites, ", "))
 	consort(t, "job submit linear.yaml --id linear")
 	consort(t, "job wait linear --out deployed-run")
+	consort(t, "stats linear.yaml --submit")
+	consort(t, "value linear")
 	consort(t, "lineage export linear -o ledger.jsonl")
 
 	write(t, "private.yaml", "model: linear\nprivacy: {differential: {epsilon: 2}}\nstop: {rounds: 2}\ndata: {name: clinics, label: readmitted, use: age, bounds: {age: [18, 100]}}")
@@ -149,7 +159,7 @@ func recordFederation(t *testing.T) {
 	member, err := client.Open("east/site.profile", nil)
 	check(t, err)
 	defer member.Close()
-	letters, err := owner.Create(t.Context(), client.Spec{Name: "letters", Topology: client.Star})
+	letters, err := owner.CreateCustomJob(t.Context(), client.Spec{Name: "letters", Topology: client.Star})
 	check(t, err)
 	check(t, member.Job("letters").Join(t.Context()))
 	_, err = letters.Send(t.Context(), client.Message{Payload: strings.NewReader(payload)})

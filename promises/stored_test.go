@@ -32,6 +32,8 @@ var (
 	payload  = strings.Repeat("a waiting message ", 5000)
 )
 
+var studies = []string{"sweep linear.yaml --over model.l2=0,0.1 --out sweep", "value linear.yaml --out value --resume"}
+
 const trainAgent = "prune train pruned.yaml --out agent --batch 2 --evaluate-on 2"
 
 // try runs a command, whose arguments have no spaces.
@@ -140,7 +142,7 @@ func names(t *testing.T, dir string) (names []string) {
 
 func TestWhatReleasesStoredOpens(t *testing.T) {
 	for _, release := range names(t, "stored") {
-		for name, open := range map[string]func(*testing.T){"models": openModels, "interrupted": resumeRuns, "agent": useAgent, "federation": goOnInMidJob, "backup": restoreBackup} {
+		for name, open := range map[string]func(*testing.T){"models": openModels, "interrupted": resumeRuns, "agent": useAgent, "studies": repeatStudies, "federation": goOnInMidJob, "backup": restoreBackup} {
 			t.Run(release+"/"+name, func(t *testing.T) {
 				archive, err := zip.OpenReader(filepath.Join("stored", release))
 				check(t, err)
@@ -176,7 +178,9 @@ func resumeRuns(t *testing.T) {
 		if first, _, _ := strings.Cut(before, "\n"); !strings.HasPrefix(read(t, "interrupted/"+name+"/metrics.jsonl"), first) {
 			t.Errorf("%s has lost its first rounds", name)
 		}
-		mustPredictAsBefore(t, "interrupted/"+name, name, 0.01)
+		if name != "noised" { // whose model is never the same twice
+			mustPredictAsBefore(t, "interrupted/"+name, name, 0.01)
+		}
 	}
 }
 
@@ -188,6 +192,16 @@ func useAgent(t *testing.T) {
 	consort(t, trainAgent+" --episodes 4 --resume")
 	if log := read(t, "agent/episodes.csv"); len(regexp.MustCompile(`(?m)^[1-9],`).FindAllString(log, -1)) != 4 {
 		t.Errorf("the log is not of four episodes:\n%s", log)
+	}
+}
+
+func repeatStudies(t *testing.T) {
+	sweep, trainings := read(t, "sweep/results.csv"), read(t, "value/trainings.json")
+	for _, study := range studies {
+		consort(t, study)
+	}
+	if read(t, "sweep/results.csv") != sweep || read(t, "value/trainings.json") != trainings {
+		t.Error("the sweep's runs or the valuation's trainings were not kept")
 	}
 }
 
@@ -211,6 +225,15 @@ func finishJobs(t *testing.T, dir string) {
 		consort(t, "job wait "+name+" --timeout 2m --out deployed/"+name)
 		mustPredictAsBefore(t, "deployed/"+name, name, 0.01)
 		consort(t, "lineage show "+name+" --profile east/site.profile")
+	}
+	others := regexp.MustCompile(`"id": "(linear-.*)"`).FindAllStringSubmatch(consort(t, "job list --json"), -1)
+	if len(others) != 2 {
+		t.Errorf("the statistics and the valuation are not listed: %v", others)
+	}
+	for _, id := range others {
+		if table := consort(t, "job wait "+id[1]); !strings.Contains(table, "east") {
+			t.Errorf("%s has lost its result:\n%s", id[1], table)
+		}
 	}
 	if log := consort(t, "site log --dir east"); !strings.Contains(log, "linear") {
 		t.Errorf("the site has forgotten what it sent:\n%s", log)

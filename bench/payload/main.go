@@ -39,7 +39,7 @@ func send(ctx context.Context, c *client.Client, path string) error {
 		return err
 	}
 	defer file.Close()
-	job, err := c.Create(ctx, client.Spec{Name: jobName, Topology: client.Star})
+	job, err := c.CreateCustomJob(ctx, client.Spec{Name: jobName, Topology: client.Star})
 	if err == nil {
 		_, err = job.Receive(ctx, client.Forever) // the member has joined
 	}

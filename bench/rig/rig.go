@@ -151,7 +151,7 @@ func (r *Rig) Round(id string) (round int, done bool) {
 			return int(j.Round), j.State == wire.Done
 		}
 	}
-	log.Panicf("%s: %s", id, Must(r.Admin.Jobs.GetJob(r.ctx, &wire.GetJobRequest{Id: id})).Job.Reason)
+	log.Panicf("%s: %s", id, Must(r.Admin.Jobs.GetJob(r.ctx, &wire.GetJobRequest{JobId: id})).Job.Reason)
 	return 0, false
 }
 
@@ -175,7 +175,9 @@ func (r *Rig) Rounds() map[string]int {
 }
 
 // Cancel ends a job.
-func (r *Rig) Cancel(id string) { Must(r.Admin.Jobs.CancelJob(r.ctx, &wire.CancelJobRequest{Id: id})) }
+func (r *Rig) Cancel(id string) {
+	Must(r.Admin.Jobs.CancelJob(r.ctx, &wire.CancelJobRequest{JobId: id}))
+}
 
 // Megabytes reads a line of the coordinator's /proc status, such as VmRSS or VmHWM.
 func (r *Rig) Megabytes(name string) float64 {

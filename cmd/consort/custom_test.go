@@ -17,10 +17,10 @@ func custom(ts *testscript.TestScript, _ bool, args []string) {
 	open := func(profile string) *client.Client {
 		c, err := client.Open(ts.MkAbs(profile), nil)
 		ts.Check(err)
-		ts.Defer(c.Close)
+		ts.Defer(func() { _ = c.Close() })
 		return c
 	}
-	owner, err := open(args[1]).Create(ctx, client.Spec{Name: args[0], Topology: client.Star})
+	owner, err := open(args[1]).CreateCustomJob(ctx, client.Spec{Name: args[0], Topology: client.Star})
 	ts.Check(err)
 	member, update := open(args[2]).Job(args[0]), client.Message{Payload: strings.NewReader("update")}
 	ts.Check(member.Join(ctx))

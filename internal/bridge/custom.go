@@ -89,10 +89,10 @@ func (c *call) onClient(ctx context.Context) (any, error) {
 	job := account.Job(c.Job)
 	switch c.Op {
 	case "create":
-		_, err := account.Create(ctx, client.Spec{Name: c.Job, Topology: c.Topology, Definition: c.Definition, Allowed: c.Allowed})
+		_, err := account.CreateCustomJob(ctx, client.Spec{Name: c.Job, Topology: c.Topology, Definition: c.Definition, Allowed: c.Allowed})
 		return nil, err
 	case "jobs":
-		return account.Jobs(ctx)
+		return account.CustomJobs(ctx)
 	case "info":
 		return job.Info(ctx)
 	case "join":

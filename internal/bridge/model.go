@@ -50,14 +50,20 @@ func (c *call) onModel(ctx context.Context) (any, error) {
 		return nil, nil
 	case m.HasTrainer():
 		return nil, model.ErrNeedsTrainer
-	case c.Op == "evaluate":
-		return c.evaluate(ctx, m, content)
 	}
-	return c.predict(ctx, m, content)
+	rows := model.File{Source: job.Source{Inputs: job.Paths{c.Path}, Labels: c.Labels}}
+	if c.Path == "" {
+		rows.Read = func(o data.Options) (*data.Table, error) { return c.table(bufio.NewReader(content), o) }
+	}
+	if c.Op == "evaluate" {
+		metrics, notes, err := m.Evaluate(ctx, rows, runtime.GOMAXPROCS(0))
+		return object{"notes": notes, "metrics": metrics}, err
+	}
+	return c.predict(ctx, m, rows)
 }
 
 // predict writes each row as float64: its value, or else its class's place and then the probabilities.
-func (c *call) predict(ctx context.Context, m *model.Model, rows io.Reader) (any, error) {
+func (c *call) predict(ctx context.Context, m *model.Model, rows model.File) (any, error) {
 	places := map[string]float64{}
 	for place, class := range m.Schema.Classes {
 		places[class] = float64(place)
@@ -65,54 +71,20 @@ func (c *call) predict(ctx context.Context, m *model.Model, rows io.Reader) (any
 	var notes []string
 	var row []byte
 	err := c.streaming(ctx, func(ctx context.Context, w io.Writer) (err error) {
-		notes, err = c.eachTable(ctx, rows, m.ReadOptions(false), func(t *data.Table) error {
-			return m.PredictTable(ctx, t, runtime.GOMAXPROCS(0), func(p model.Prediction) error {
-				if p.Probabilities != nil {
-					p.Value = places[p.Class]
-				}
-				row = binary.LittleEndian.AppendUint64(row[:0], math.Float64bits(p.Value))
-				for _, probability := range p.Probabilities {
-					row = binary.LittleEndian.AppendUint64(row, math.Float64bits(probability))
-				}
-				_, err := w.Write(row)
-				return err
-			})
+		notes, err = m.PredictSource(ctx, rows, runtime.GOMAXPROCS(0), func(p model.Prediction) error {
+			if p.Probabilities != nil {
+				p.Value = places[p.Class]
+			}
+			row = binary.LittleEndian.AppendUint64(row[:0], math.Float64bits(p.Value))
+			for _, probability := range p.Probabilities {
+				row = binary.LittleEndian.AppendUint64(row, math.Float64bits(probability))
+			}
+			_, err := w.Write(row)
+			return err
 		})
 		return err
 	})
 	return object{"notes": notes}, err
-}
-
-func (c *call) evaluate(ctx context.Context, m *model.Model, rows io.Reader) (any, error) {
-	spec := m.Metrics(nil)
-	stats := spec.NewStats()
-	notes, err := c.eachTable(ctx, rows, m.ReadOptions(true), func(t *data.Table) error {
-		encoded, err := m.Schema.Bind(t)
-		if err != nil {
-			return err
-		}
-		return m.Score(ctx, encoded, t.All().Index, runtime.GOMAXPROCS(0), spec, stats)
-	})
-	if err != nil {
-		return nil, err
-	}
-	return object{"notes": notes, "metrics": spec.Report(stats)}, nil
-}
-
-func (c *call) eachTable(ctx context.Context, rows io.Reader, o data.Options, visit func(*data.Table) error) (notes []string, err error) {
-	noting := func(t *data.Table) error {
-		notes = append(notes, t.Notes...)
-		return visit(t)
-	}
-	if c.Path != "" {
-		err = data.ReadEach(ctx, job.Source{Inputs: job.Paths{c.Path}, Labels: c.Labels}, o, noting)
-		return notes, err
-	}
-	table, err := c.table(bufio.NewReader(rows), o)
-	if err == nil {
-		err = noting(table)
-	}
-	return notes, err
 }
 
 func (c *call) table(rows io.Reader, o data.Options) (*data.Table, error) {

@@ -17,6 +17,7 @@ import (
 
 	"github.com/consort-fl/consort/internal/fault"
 	"github.com/consort-fl/consort/internal/kernel"
+	"github.com/consort-fl/consort/internal/report"
 )
 
 // The exit statuses.
@@ -64,6 +65,17 @@ func execute(ctx context.Context, args []string, stdout, stderr io.Writer, start
 	if len(args) > 0 && strings.HasPrefix(args[0], cobra.ShellCompRequestCmd) {
 		completeFromUsage(root)
 	}
+	root.InitDefaultHelpCmd()
+	root.InitDefaultCompletionCmd(args...)
+	if completion, _, err := root.Find([]string{"completion"}); err == nil {
+		completion.Args, completion.RunE = subcommandOnly, func(command *cobra.Command, _ []string) error { return command.Help() }
+	}
+	if help, _, err := root.Find([]string{"help"}); err == nil {
+		help.Args = func(_ *cobra.Command, words []string) error {
+			topic, rest, _ := root.Find(words)
+			return subcommandOnly(topic, rest)
+		}
+	}
 	root.PersistentPreRunE = func(*cobra.Command, []string) error {
 		started = true
 		return start()
@@ -84,14 +96,18 @@ func Commands() *cobra.Command {
 		SilenceUsage:  true,
 	}
 	addLogLevel(root)
+	root.SetFlagErrorFunc(explainFlagError)
+	root.Version = versionLine()
+	root.SetVersionTemplate("{{.Version}}\n")
+	root.Flags().Bool("version", false, "print the version")
 	for _, section := range []struct {
 		title    string
 		commands []*cobra.Command
 	}{
 		{"On one machine:", []*cobra.Command{demoCommand(), initCommand(), statsCommand(), simulateCommand(), sweepCommand(), valueCommand(), pruneCommand(), inspectCommand(), predictCommand(), evaluateCommand(), exportCommand()}},
 		{"Setting up a federation:", []*cobra.Command{serveCommand(), inviteCommand(), siteCommand(), shardCommand(), loginCommand(), accountCommand()}},
-		{"Caring for a coordinator's data:", []*cobra.Command{backupCommand(), restoreCommand(), storageCommand()}},
 		{"Using one:", []*cobra.Command{dashboardCommand(), dataCommand(), jobCommand(), modelCommand(), lineageCommand()}},
+		{"Caring for a coordinator's data:", []*cobra.Command{backupCommand(), restoreCommand(), storageCommand()}},
 	} {
 		root.AddGroup(&cobra.Group{ID: section.title, Title: section.title})
 		for _, command := range section.commands {
@@ -120,7 +136,7 @@ var collectEarly = sync.OnceValue(func() (ballast [64][]byte) {
 // arguments checks that a command got the arguments that its Use line names. Those in brackets may be left out.
 func arguments(command *cobra.Command, args []string) error {
 	if names := strings.Fields(command.Use)[1:]; len(args) > len(names) || len(args) < len(names)-strings.Count(command.Use, "[") {
-		return fmt.Errorf("usage: %s %s, but %d arguments were given", command.Parent().CommandPath(), command.Use, len(args))
+		return fmt.Errorf("usage: %s %s, but it was given %s", command.Parent().CommandPath(), command.Use, report.Plural(len(args), "argument"))
 	}
 	return nil
 }
@@ -135,7 +151,7 @@ func subcommandOnly(command *cobra.Command, args []string) error {
 		names = append(names, inner.Name())
 	}
 	const longest = 20
-	return fmt.Errorf("%s has no command %s; %s", command.CommandPath(), fault.Quote(args[0][:min(len(args[0]), longest)]), fault.Suggest(args[0], names))
+	return fmt.Errorf("%q has no command %s; %s", command.CommandPath(), fault.Quote(args[0][:min(len(args[0]), longest)]), fault.Suggest(args[0], names))
 }
 
 // group is a command that only holds others.

@@ -65,7 +65,7 @@ func invitationOf(command *cobra.Command, given string) (string, error) {
 	}
 	content, err := io.ReadAll(io.LimitReader(input, identity.MaxInvitationBytes+1))
 	if err == nil && len(content) == 0 {
-		err = fault.Input("standard input is empty, where the invitation should be")
+		err = fault.Input("standard input is empty, where the invitation should be; pipe it in, or give it in place of -")
 	}
 	return decodeText(content), err
 }

@@ -6,6 +6,7 @@ import (
 	"log/slog"
 	"os"
 	"path/filepath"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -72,9 +73,12 @@ func checkNewJob(from job.Source, output string, overwrite bool) error {
 		if source.HasCredentials(path) {
 			return fault.Input("%s holds a password or a key, which a job file must not; put it in the environment", source.Redacted(path))
 		}
+		if strings.Contains(path, "{version}") {
+			return fault.Input("%s has {version} in its name, which a job would fill in; rename it", path)
+		}
 		if input, err := os.Stat(path); err == nil && os.SameFile(input, existing) {
 			return fault.Input("%s is the data; choose another -o", output)
-		} else if err == nil && !input.IsDir() && !input.Mode().IsRegular() {
+		} else if source.IsPipe(path) {
 			return fault.Input("%s is a pipe, which the job could not read again; save it as a file", path)
 		}
 	}

@@ -13,6 +13,7 @@ import (
 	"github.com/consort-fl/consort/internal/data"
 	"github.com/consort-fl/consort/internal/fault"
 	"github.com/consort-fl/consort/internal/job"
+	"github.com/consort-fl/consort/internal/report"
 )
 
 func inspectCommand() *cobra.Command {
@@ -88,7 +89,7 @@ func writeInspection(w io.Writer, found *data.Inspection) error {
 	if found.Skipped > 0 {
 		shown := found.SkippedLines[:min(found.Skipped, 10)]
 		more := map[bool]string{true: ", ..."}[found.Skipped > len(shown)]
-		line("Skipped", fmt.Sprintf("%s: %s%s", plural(found.Skipped, "line"), strings.ReplaceAll(strings.Trim(fmt.Sprint(shown), "[]"), " ", ", "), more))
+		line("Skipped", fmt.Sprintf("%s: %s%s", report.Plural(found.Skipped, "line"), strings.ReplaceAll(strings.Trim(fmt.Sprint(shown), "[]"), " ", ", "), more))
 	}
 	line("Rows", strconv.Itoa(found.Rows))
 	line("Images", shape(found.Image))

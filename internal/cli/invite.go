@@ -2,12 +2,9 @@ package cli
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"log/slog"
 	"net/url"
-	"strconv"
-	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -19,28 +16,6 @@ import (
 	"github.com/consort-fl/consort/internal/remote"
 	"github.com/consort-fl/consort/internal/wire"
 )
-
-// days is a flag that takes a duration, or a number of days.
-type days time.Duration
-
-const day = 24 * time.Hour
-
-func (d *days) String() string { return fmt.Sprintf("%gd", float64(*d)/float64(day)) }
-func (d *days) Type() string   { return "DURATION" }
-
-func (d *days) Set(text string) error {
-	duration, err := time.ParseDuration(text)
-	if number, ok := strings.CutSuffix(text, "d"); ok {
-		var count int64
-		count, err = strconv.ParseInt(number, 10, 16)
-		duration = time.Duration(count) * day
-	}
-	if err != nil {
-		return errors.New("write it as 12h or 30d")
-	}
-	*d = days(duration)
-	return nil
-}
 
 func inviteCommand() *cobra.Command {
 	command := &cobra.Command{

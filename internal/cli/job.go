@@ -86,7 +86,7 @@ func jobShowCommand() *cobra.Command {
 	command := &cobra.Command{Use: "show ID", Short: "Show a job's state, and whom it waits for and why", Example: "  consort job show heart-x7k2pq --json"}
 	show := addJSON(command)
 	connected(command, func(ctx context.Context, client *remote.Client, args []string) error {
-		response, err := client.Jobs.GetJob(ctx, &wire.GetJobRequest{Id: args[0]})
+		response, err := client.Jobs.GetJob(ctx, &wire.GetJobRequest{JobId: args[0]})
 		if err != nil {
 			return err
 		}
@@ -134,7 +134,7 @@ func (v jobView) write(w io.Writer) error {
 func jobCancelCommand() *cobra.Command {
 	command := &cobra.Command{Use: "cancel ID", Short: "End a job for good, and stop its sites' work", Example: "  consort job cancel heart-x7k2pq"}
 	connected(command, func(ctx context.Context, client *remote.Client, args []string) error {
-		if _, err := client.Jobs.CancelJob(ctx, &wire.CancelJobRequest{Id: args[0]}); err != nil {
+		if _, err := client.Jobs.CancelJob(ctx, &wire.CancelJobRequest{JobId: args[0]}); err != nil {
 			return err
 		}
 		return say(command, "Cancelled %s.", args[0])
@@ -151,7 +151,7 @@ back, a file is restored, a disk has room. It ends in the model that it would ha
 		Example: "  consort job resume heart-x7k2pq",
 	}
 	connected(command, func(ctx context.Context, client *remote.Client, args []string) error {
-		if _, err := client.Jobs.ResumeJob(ctx, &wire.ResumeJobRequest{Id: args[0]}); err != nil {
+		if _, err := client.Jobs.ResumeJob(ctx, &wire.ResumeJobRequest{JobId: args[0]}); err != nil {
 			return err
 		}
 		return say(command, "Resumed. To follow it:\n  consort job wait %s", fault.Printable(args[0]))

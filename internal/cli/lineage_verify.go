@@ -16,6 +16,7 @@ import (
 	"github.com/consort-fl/consort/internal/job"
 	"github.com/consort-fl/consort/internal/ledger"
 	"github.com/consort-fl/consort/internal/model"
+	"github.com/consort-fl/consort/internal/report"
 )
 
 func lineageVerifyCommand() *cobra.Command {
@@ -67,7 +68,7 @@ func readKey(given string) (string, error) {
 type verdict struct {
 	Job        string              `json:"job"`
 	Owner      string              `json:"owner"`
-	Size       int64               `json:"size"`
+	Size       int64               `json:"ledger_entries"`
 	Entries    int64               `json:"entries"`
 	View       string              `json:"view,omitempty"`
 	Root       string              `json:"root"`
@@ -76,7 +77,7 @@ type verdict struct {
 	Signatures int64               `json:"signatures"`
 	Signers    map[string][]string `json:"signers"` // their keys' fingerprints
 	Final      string              `json:"final_sha256,omitempty"`
-	Model      string              `json:"model,omitempty"`
+	Model      string              `json:"model_file,omitempty"`
 
 	verified *ledger.Verified
 }
@@ -127,7 +128,7 @@ func checkModel(verified *ledger.Verified, path string) error {
 
 func (v *verdict) write(w io.Writer) error {
 	t := wordTable("Job:", v.Job+", of "+v.Owner)
-	t.add("Verified:", fmt.Sprintf("%s, and %s on them", extent(v.verified.Head), plural(int(v.Signatures), "signature")))
+	t.add("Verified:", fmt.Sprintf("%s, and %s on them", extent(v.verified.Head), report.Plural(int(v.Signatures), "signature")))
 	label := "Signers:"
 	for _, name := range slices.Sorted(maps.Keys(v.Signers)) {
 		t.add(label, fmt.Sprintf("%s (key %s)", name, strings.Join(v.Signers[name], ", and later ")))

@@ -5,30 +5,9 @@ import (
 	"log/slog"
 
 	"github.com/spf13/cobra"
-
-	"github.com/consort-fl/consort/internal/fault"
 )
 
 const logLevelFlag, logFormatFlag = "log-level", "log-format"
-
-// choice is a flag that takes one of some words. The first is its default.
-type choice struct {
-	words []string
-	at    int
-}
-
-func (c *choice) String() string { return c.words[c.at] }
-func (c *choice) Type() string   { return "WORD" }
-
-func (c *choice) Set(word string) error {
-	for i, valid := range c.words {
-		if word == valid {
-			c.at = i
-			return nil
-		}
-	}
-	return fault.Input("%s", fault.Suggest(word, c.words))
-}
 
 func addLogLevel(root *cobra.Command) {
 	root.PersistentFlags().Var(&choice{words: []string{"info", "debug", "warn", "error"}}, logLevelFlag,

@@ -38,7 +38,7 @@ func modelListCommand() *cobra.Command {
 		Name    string    `json:"name"`
 		Owner   string    `json:"owner"`
 		Created time.Time `json:"created"`
-		Bytes   int64     `json:"bytes"`
+		Bytes   int64     `json:"size"`
 		SHA256  string    `json:"file_sha256"`
 		Readers []string  `json:"readers,omitempty"`
 	}

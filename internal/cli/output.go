@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"log/slog"
 	"os"
 	"path/filepath"
 	"strconv"
@@ -96,6 +97,10 @@ func decodeText(content []byte) string {
 	return strings.ToValidUTF8(string(text), "\ufffd")
 }
 
+func holdsAlready(dir, what string) error {
+	return fault.Input("%s holds %s; pass --overwrite to replace that, or choose another --out", dir, what)
+}
+
 func existsAlready(path string) error {
 	return fault.Input("%s exists already; choose another -o, or replace a file with --overwrite", path)
 }
@@ -110,4 +115,10 @@ func writeOutput(path string, write func(io.Writer) error) error {
 		return fault.Input("%s cannot be written: %w; choose another -o", path, cause)
 	}
 	return err
+}
+
+func warnOf(command *cobra.Command, notes []string) {
+	for _, note := range notes {
+		fmt.Fprintln(at(command, slog.LevelWarn), "Warning:", fault.Lines(note))
+	}
 }

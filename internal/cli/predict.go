@@ -2,15 +2,12 @@ package cli
 
 import (
 	"encoding/csv"
-	"fmt"
-	"log/slog"
 	"runtime"
 	"slices"
 	"strconv"
 
 	"github.com/spf13/cobra"
 
-	"github.com/consort-fl/consort/internal/fault"
 	"github.com/consort-fl/consort/internal/job"
 	"github.com/consort-fl/consort/internal/model"
 	"github.com/consort-fl/consort/internal/run"
@@ -74,10 +71,4 @@ func predict(command *cobra.Command, m *model.Model, file model.File) error {
 		err = out.Error()
 	}
 	return err
-}
-
-func warnOf(command *cobra.Command, notes []string) {
-	for _, note := range notes {
-		fmt.Fprintln(at(command, slog.LevelWarn), "Warning:", fault.Printable(note))
-	}
 }

@@ -18,6 +18,7 @@ import (
 	"github.com/consort-fl/consort/internal/fed"
 	"github.com/consort-fl/consort/internal/job"
 	"github.com/consort-fl/consort/internal/metric"
+	"github.com/consort-fl/consort/internal/report"
 	"github.com/consort-fl/consort/internal/run"
 	"github.com/consort-fl/consort/internal/sim"
 	"github.com/consort-fl/consort/internal/value"
@@ -27,7 +28,7 @@ import (
 type progress struct {
 	out      io.Writer
 	warnOut  io.Writer
-	unit     string // what it counts: a round, or a valuation's training
+	unit     string // what it counts: a round, a training, an episode or a run
 	rounds   int    // at most
 	terminal bool
 
@@ -94,7 +95,7 @@ func (p *progress) watch(notice any) {
 }
 
 func (p *progress) beginValuing(v sim.Valuing) {
-	fmt.Fprintf(p.out, "Valuing %s takes %s.\n", plural(v.Sites, "site"), plural(v.Trainings, "training"))
+	fmt.Fprintf(p.out, "Valuing %s takes %s.\n", report.Plural(v.Sites, "site"), report.Plural(v.Trainings, "training"))
 	if v.Done == v.Trainings {
 		fmt.Fprintln(p.out, "All are done already.")
 	} else if v.Done > 0 {
@@ -106,7 +107,7 @@ func (p *progress) beginValuing(v sim.Valuing) {
 
 func describeWorth(worth value.Worth) string {
 	const mostNamed = 3
-	who := plural(len(worth.Sites), "site")
+	who := report.Plural(len(worth.Sites), "site")
 	if len(worth.Sites) <= mostNamed {
 		who = fault.List(worth.Sites)
 	}

@@ -15,6 +15,7 @@ import (
 	"github.com/consort-fl/consort/internal/disk"
 	"github.com/consort-fl/consort/internal/fault"
 	"github.com/consort-fl/consort/internal/pruning"
+	"github.com/consort-fl/consort/internal/report"
 	"github.com/consort-fl/consort/internal/run"
 )
 
@@ -53,7 +54,7 @@ func (j *judging) compare(command *cobra.Command, path string) (err error) {
 	defer stop()
 	defer func() {
 		if err != nil && ctx.Err() != nil {
-			err = errors.New("interrupted")
+			err = errors.New("interrupted; repeat the command to start again")
 		}
 	}()
 	p := newProgress(command, 0)
@@ -100,7 +101,7 @@ func writeLevels(w io.Writer, c *pruning.Comparison, dir string) error {
 			withError(contender.Estimate(pruning.BytesToTarget), func(v float64) string { return byteSize(int64(v)) }),
 			withError(contender.Estimate(pruning.PassesToTarget), places(0)), withError(contender.Estimate(score), places(3)))
 	}
-	fmt.Fprintf(&text, "\nMeans and standard errors over %s. Rounds, upload and local passes are those to the target.\n\n", plural(len(c.Seeds), "seed"))
+	fmt.Fprintf(&text, "\nMeans and standard errors over %s. Rounds, upload and local passes are those to the target.\n\n", report.Plural(len(c.Seeds), "seed"))
 	_ = t.write(&text)
 	best := c.BestFixed()
 	fmt.Fprintf(&text, "\nThe best fixed choice by reward is %s", best.Name)

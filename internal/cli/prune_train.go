@@ -15,11 +15,8 @@ import (
 	"github.com/consort-fl/consort/internal/fault"
 	"github.com/consort-fl/consort/internal/ppo"
 	"github.com/consort-fl/consort/internal/pruning"
+	"github.com/consort-fl/consort/internal/report"
 )
-
-func pruneCommand() *cobra.Command {
-	return group("prune", "Train and judge an agent that chooses how hard to prune in each round", pruneTrainCommand(), pruneCompareCommand())
-}
 
 // coaching is the flags of prune train.
 type coaching struct {
@@ -50,7 +47,7 @@ The job's own prune.level or prune.agent has no part in this.`,
 	flags, defaults := command.Flags(), ppo.Defaults
 	flags.StringVar(&c.from, "from", "", "start from the agent in a `FILE`")
 	flags.IntVar(&c.limits.Episodes, "episodes", 400, "stop after `N` episodes")
-	flags.Float64Var(&c.reward, "reward", 0, "stop once an evaluation's reward is at least `X`")
+	flags.Float64Var(&c.reward, "target-reward", 0, "stop once an evaluation's reward is at least `X`")
 	flags.IntVar(&c.limits.Patience, "patience", 5, "stop after `N` evaluations without a better one; 0 for never")
 	flags.IntVar(&c.course.Batch, "batch", 8, "learn from `N` episodes at a time, which run in parallel")
 	flags.IntVar(&c.course.EvaluateEvery, "evaluate-every", 40, "evaluate the agent's best choices after each `N` episodes")
@@ -64,37 +61,14 @@ The job's own prune.level or prune.agent has no part in this.`,
 	return command
 }
 
-// flagRange is the interval that a flag's value must lie in.
-type flagRange struct {
-	name             string
-	value, low, high float64
-}
-
-func checkRanges(ranges ...flagRange) error {
-	for _, r := range ranges {
-		if !(r.low <= r.value && r.value <= r.high) {
-			return fault.Input("--%s must be from %v to %.0f", r.name, r.low, r.high)
-		}
-	}
-	return nil
-}
-
-// checkAgentFlag catches a shell variable that was never set.
-func checkAgentFlag(command *cobra.Command, name, path string) error {
-	if command.Flags().Changed(name) && path == "" {
-		return fault.Input("--%s is blank; name an agent's file, or leave it out", name)
-	}
-	return nil
-}
-
 func (c *coaching) check(command *cobra.Command) error {
 	const mostEpisodes, mostAtOnce = 100_000, 1000
 	if c.options.Resume && c.options.Overwrite {
 		return fault.Input("--resume keeps a training and --overwrite replaces it; give one of them")
 	}
-	if command.Flags().Changed("reward") {
+	if command.Flags().Changed("target-reward") {
 		if c.limits.Reward = &c.reward; math.IsNaN(c.reward) {
-			return fault.Input("--reward must be a number")
+			return fault.Input("--target-reward must be a number")
 		}
 	}
 	return cmp.Or(c.checkThreads(command), checkAgentFlag(command, "from", c.from), checkRanges(
@@ -104,10 +78,6 @@ func (c *coaching) check(command *cobra.Command) error {
 		flagRange{"learning-rate", c.course.LearningRate, 1e-9, 1}, flagRange{"discount", c.course.Discount, 0, 1}, flagRange{"lambda", c.course.Lambda, 0, 1},
 		flagRange{"clip", c.course.Clip, 0.001, 1}, flagRange{"entropy", c.course.Entropy, 0, 10},
 	))
-}
-
-func (s *simulation) pruningSpec(path, agent string, p *progress) pruning.Spec {
-	return pruning.Spec{Path: path, Load: s.load, Agent: agent, Threads: cmp.Or(s.options.Threads, runtime.GOMAXPROCS(0)), Watch: p.watchPruning}
 }
 
 func (c *coaching) train(command *cobra.Command, path string) error {
@@ -135,37 +105,6 @@ func (c *coaching) train(command *cobra.Command, path string) error {
 	return c.writeTrained(command.OutOrStdout(), trained, path)
 }
 
-func (p *progress) watchPruning(notice any) {
-	switch notice := notice.(type) {
-	case pruning.Probed:
-		profileTable(p.out, "The probe, as each level's change to a site's own score:", notice.Profiles)
-		if p.unit = "episode"; notice.Done > 0 {
-			fmt.Fprintf(p.out, "Resuming after episode %d.\n", notice.Done)
-		}
-		p.begin(notice.Done)
-	case pruning.Learned:
-		var reward, rounds float64
-		for _, e := range notice.Batch {
-			reward, rounds = reward+e.Reward/float64(len(notice.Batch)), rounds+float64(e.Rounds)/float64(len(notice.Batch))
-		}
-		p.advance(notice.Done, fmt.Sprintf("reward %s in %.1f rounds", number(reward), rounds))
-	case pruning.Evaluation:
-		fmt.Fprintf(p.out, "evaluation after %s: %s%s\n", plural(notice.After, "episode"), describeEvaluation(notice), map[bool]string{true: "; the best so far"}[notice.IsBest])
-	case pruning.Played:
-		if p.unit, p.rounds = "run", notice.Of; notice.Done == 0 {
-			p.begin(0)
-		} else {
-			p.advance(notice.Done, "")
-		}
-	default:
-		p.watch(notice)
-	}
-}
-
-func describeEvaluation(e pruning.Evaluation) string {
-	return fmt.Sprintf("reward %s in %.1f rounds, at a mean level of %.1f", number(e.Reward), e.Rounds, e.MeanLevel)
-}
-
 func (c *coaching) writeTrained(w io.Writer, t *pruning.Trained, path string) error {
 	again := []string{shellWord(path)}
 	if c.load.DataDir != "" {
@@ -176,7 +115,7 @@ func (c *coaching) writeTrained(w io.Writer, t *pruning.Trained, path string) er
 	}
 	agent := filepath.Join(c.options.Out, pruning.AgentFile)
 	_, err := fmt.Fprintf(w, "\nTrained for %s, %s.\nKept the agent after episode %d: %s.\n\n%sThe agent is in %s, beside %s. Next, try:\n  consort prune compare %s --agent %s\n",
-		plural(t.Episodes, "episode"), t.Why(), t.Best.After, describeEvaluation(t.Best), reportLine(c.options.Out, pruning.LogPage),
+		report.Plural(t.Episodes, "episode"), t.Why(), t.Best.After, describeEvaluation(t.Best), reportLine(c.options.Out, pruning.LogPage),
 		fault.Printable(agent), pruning.LogFile, strings.Join(again, " "), shellWord(agent))
 	return err
 }

@@ -69,7 +69,7 @@ number of replicas, each with a folder of its own, can serve behind a load balan
 	flags.BoolVar(&options.BehindProxy, "behind-proxy", false, "serve plain HTTP, for a proxy that ends TLS at --url")
 	flags.BoolVar(&options.ResetAdmin, "reset-admin", false, "write a new admin.profile, and void the earlier one")
 	flags.StringVar(&options.Advertise, "advertise", "", "the `HOST:PORT` by which other replicas reach this one (default from --listen, or this machine's name)")
-	flags.DurationVar(&options.Drain, "drain", 0, "at SIGTERM, fail /healthz but go on serving for this `DURATION`")
+	flags.Var((*days)(&options.Drain), "drain", "at SIGTERM, fail /healthz but go on serving for this `DURATION`")
 	flags.Var((*days)(&options.Retain), "retain", "delete all but the ledger of a job, its model too, this `DURATION` after its end, such as 90d (default never)")
 	flags.Lookup("retain").DefValue = ""
 	flags.IntVar(&options.Quota.Jobs, "quota-jobs", coordinator.DefaultQuotaJobs, "an account may have `N` jobs under way")

@@ -13,6 +13,7 @@ import (
 	"github.com/consort-fl/consort/internal/job"
 	"github.com/consort-fl/consort/internal/metric"
 	"github.com/consort-fl/consort/internal/model"
+	"github.com/consort-fl/consort/internal/report"
 	"github.com/consort-fl/consort/internal/run"
 )
 
@@ -54,7 +55,7 @@ func writeStart(w io.Writer, start run.Start) {
 	case schema.Task() == job.Multiclass:
 		task += fmt.Sprintf("; %d classes", len(schema.Classes))
 	}
-	inputs := plural(len(schema.Features), "column")
+	inputs := report.Plural(len(schema.Features), "column")
 	if schema.Image != nil {
 		inputs = "images of " + shape(schema.Image)
 	} else if schema.Sparse != nil {
@@ -170,15 +171,15 @@ func scoreTable(w io.Writer, summary *run.Summary) {
 // writeEnding tells how a run ended.
 func writeEnding(w io.Writer, result *run.Result) {
 	s := result.Summary
-	trained := plural(s.Rounds, "round")
+	trained := report.Plural(s.Rounds, "round")
 	if trees := result.Model.TreeCount(); trees > 0 {
-		trained += " (" + plural(trees, "tree") + " in the model)"
+		trained += " (" + report.Plural(trees, "tree") + " in the model)"
 	}
 	fmt.Fprintf(w, "\nTrained %s in %.1f s, %s; %s up, %s down.\n",
 		trained, s.TrainSeconds, ending(s), byteSize(s.BytesUp), byteSize(s.BytesDown))
 	if work := s.Work; work != nil && work.Steps > 0 {
 		fmt.Fprintf(w, "%s took %s, at %.0f rows a second; see %s.\n",
-			plural(work.Workers, "worker"), plural(int(work.Steps), "step"), work.RowsPerSecond, run.StepsFile)
+			report.Plural(work.Workers, "worker"), report.Plural(int(work.Steps), "step"), work.RowsPerSecond, run.StepsFile)
 	}
 	if s.Privacy != nil {
 		fmt.Fprintf(w, "No site has spent more than an epsilon of %.3g, at a delta of %g.\n", s.Privacy.Epsilon, s.Privacy.Delta)
@@ -192,7 +193,7 @@ func writeEnding(w io.Writer, result *run.Result) {
 // partTable shows whether fast sites have dominated an asynchronous job. Of many sites it shows the busiest and the idlest.
 func partTable(w io.Writer, s *run.Summary) {
 	const atEachEnd = 5
-	names := slices.DeleteFunc(slices.Sorted(maps.Keys(s.Sites)), func(name string) bool { return s.Sites[name].Part == nil })
+	names := slices.DeleteFunc(slices.Sorted(maps.Keys(s.Sites)), func(name string) bool { return s.Sites[name].Participation == nil })
 	if len(names) == 0 {
 		return
 	}

@@ -52,9 +52,8 @@ func (s *simulation) addTrainers(command *cobra.Command) {
 }
 
 func (s *simulation) checkThreads(command *cobra.Command) error {
-	const mostThreads = 4096
-	if command.Flags().Changed("threads") && (s.options.Threads < 1 || s.options.Threads > mostThreads) {
-		return fault.Input("--threads must be from 1 to %d; leave it out to use every core", mostThreads)
+	if command.Flags().Changed("threads") && (s.options.Threads < 1 || s.options.Threads > sim.MostThreads) {
+		return fault.Input("--threads must be from 1 to %d; leave it out to use every core", sim.MostThreads)
 	}
 	return nil
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/consort-fl/consort/internal/fault"
 	"github.com/consort-fl/consort/internal/identity"
 	"github.com/consort-fl/consort/internal/remote"
+	"github.com/consort-fl/consort/internal/report"
 	"github.com/consort-fl/consort/internal/site"
 )
 
@@ -150,12 +151,12 @@ func (v *checkView) write(w io.Writer) error {
 			t.add("Data set:", fmt.Sprintf("%s, %s: FAILED", file.Data, file.Split))
 			continue
 		}
-		t.add("Data set:", fmt.Sprintf("%s, %s: ok; %s in %s", file.Data, file.Split, plural(file.Rows, "row"), file.Path))
+		t.add("Data set:", fmt.Sprintf("%s, %s: ok; %s in %s", file.Data, file.Split, report.Plural(file.Rows, "row"), file.Path))
 		if file.Versions != nil {
 			t.add("Versions:", fault.List(file.Versions))
 		}
 		if t.addWrapped("Jobs may read:", columnsOf(file.File)); file.Unread > 0 {
-			t.add("Hidden:", plural(file.Unread, "other column"))
+			t.add("Hidden:", report.Plural(file.Unread, "other column"))
 		}
 		for _, note := range file.Notes {
 			t.add("Warning:", note)

@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/consort-fl/consort/internal/fault"
+	"github.com/consort-fl/consort/internal/report"
 	"github.com/consort-fl/consort/internal/site"
 	"github.com/consort-fl/consort/internal/wire"
 )
@@ -52,7 +53,7 @@ func writeReview(w io.Writer, r *site.Review) {
 	if r.ID != "" {
 		fmt.Fprintf(w, "Job %s, from %s, received %s\n", r.ID, fault.Printable(r.Owner), moment(r.Received))
 	}
-	t := wordTable("It trains:", fmt.Sprintf("a %s model, %s, by %s in at most %s", r.Model, fault.Quote(r.Name), r.Strategy, plural(r.Rounds, "round")))
+	t := wordTable("It trains:", fmt.Sprintf("a %s model, %s, by %s in at most %s", r.Model, fault.Quote(r.Name), r.Strategy, report.Plural(r.Rounds, "round")))
 	label, caution, result := "To predict:", "No row is sent, but these are not masked or noised, and can reveal much about single rows.", "the job's owner and its other sites get the model"
 	if r.Stats {
 		t = wordTable("It asks for:", "summary statistics only. It trains nothing, and approving it allows no training.")
@@ -94,7 +95,7 @@ func writeReview(w io.Writer, r *site.Review) {
 			t.add("Grouped by:", r.Group+", whose values stay here")
 		}
 		if unread := r.Files[0].Unread; unread > 0 {
-			t.add("Not read:", plural(unread, "other column"))
+			t.add("Not read:", report.Plural(unread, "other column"))
 		}
 	}
 	label = "What leaves:"
@@ -107,7 +108,7 @@ func writeReview(w io.Writer, r *site.Review) {
 	}
 	seenBy := "the coordinator"
 	if r.Shards > 0 {
-		seenBy += " and " + plural(r.Shards, "shard") + " that it chooses, to which this site connects"
+		seenBy += " and " + report.Plural(r.Shards, "shard") + " that it chooses, to which this site connects"
 	}
 	t.add("Who sees it:", seenBy+"; "+result)
 	for _, file := range r.Files {

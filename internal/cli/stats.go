@@ -27,6 +27,7 @@ type statistics struct {
 	load       job.Options
 	out        string
 	submit     bool
+	overwrite  bool
 }
 
 func statsCommand() *cobra.Command {
@@ -45,6 +46,7 @@ then the real sites are asked, and each approves that as it would a training job
 	flags := s.Flags()
 	flags.BoolVar(&s.submit, "submit", false, "ask the real sites, through the coordinator, and wait for them")
 	flags.StringVar(&s.out, "out", "", "also write "+run.StatsTableFile+", "+run.StatsFile+" and "+run.StatsPage+" into this `DIR`")
+	flags.BoolVar(&s.overwrite, "overwrite", false, "replace the statistics in that folder")
 	addLoadFlags(s.Command, &s.load)
 	s.connection = addConnection(s.Command)
 	show := addJSON(s.Command)
@@ -66,7 +68,12 @@ func (s *statistics) run(path string) (*run.Stats, error) {
 	if i := slices.IndexFunc(unused, s.Flags().Changed); i >= 0 {
 		return nil, fault.Input("--%s does not apply %s", unused[i], why)
 	}
-	if s.out != "" { // before any site is troubled
+	switch { // before any site is troubled
+	case s.out == "" && s.overwrite:
+		return nil, fault.Input("--overwrite only replaces the files in --out; add that, or remove it")
+	case s.out != "" && !s.overwrite && run.HoldsStats(s.out):
+		return nil, holdsAlready(s.out, "statistics")
+	case s.out != "":
 		if err := run.MakeStatsFolder(s.out); err != nil {
 			return nil, err
 		}
@@ -87,7 +94,7 @@ func (s *statistics) simulated(ctx context.Context, path string) (*run.Stats, er
 	fmt.Fprintln(at(s.Command, slog.LevelInfo), "Simulating with the job's own files. To ask the real sites, add --submit.")
 	stats, err := sim.Stats(ctx, j)
 	if err != nil && ctx.Err() != nil {
-		return nil, errors.New("interrupted")
+		return nil, errors.New("interrupted; repeat the command to start again")
 	}
 	return stats, err
 }
@@ -119,19 +126,9 @@ func (s *statistics) deployed(ctx context.Context, path string) (*run.Stats, err
 	return w.fetchStats(ctx)
 }
 
-func (w *watcher) fetchStats(ctx context.Context) (*run.Stats, error) {
-	response, err := w.client.Jobs.GetResult(ctx, &wire.GetResultRequest{Id: w.id})
-	if err != nil {
-		return nil, err
-	}
-	return run.ParseStats([]byte(response.SummaryJson))
-}
-
 // keepStats shows the warnings, and writes the files into any folder.
 func keepStats(command *cobra.Command, stats *run.Stats, dir string) error {
-	for _, warning := range stats.Warnings {
-		fmt.Fprintln(at(command, slog.LevelWarn), "Warning:", fault.Lines(warning))
-	}
+	warnOf(command, stats.Warnings)
 	if dir == "" {
 		return nil
 	}

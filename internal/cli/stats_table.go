@@ -11,6 +11,7 @@ import (
 	"golang.org/x/term"
 
 	"github.com/consort-fl/consort/internal/fault"
+	"github.com/consort-fl/consort/internal/report"
 	"github.com/consort-fl/consort/internal/run"
 )
 
@@ -21,7 +22,7 @@ func writeStats(w io.Writer, stats *run.Stats, dir string) error {
 	if stats.ID != "" {
 		origin = "from the job " + fault.Printable(stats.ID)
 	}
-	fmt.Fprintf(&text, "%s: %s, %s\n\n", fault.Printable(stats.Job), plural(len(stats.Sites), "site"), origin)
+	fmt.Fprintf(&text, "%s: %s, %s\n\n", fault.Printable(stats.Job), report.Plural(len(stats.Sites), "site"), origin)
 	lines, headings, width := stats.Lines(mostCategories), stats.Headings(), widthOf(w)
 	if len(headings) > mostSites {
 		lines, headings = run.Extremes(lines, headings), []string{"lowest site", "highest site"}

@@ -12,6 +12,7 @@ import (
 
 	"github.com/consort-fl/consort/internal/fault"
 	"github.com/consort-fl/consort/internal/job"
+	"github.com/consort-fl/consort/internal/report"
 	"github.com/consort-fl/consort/internal/run"
 	"github.com/consort-fl/consort/internal/sim"
 	"github.com/consort-fl/consort/internal/sweep"
@@ -42,7 +43,7 @@ rest. The same command goes on where it was; it keeps the runs that have finishe
 		Args: arguments,
 		RunE: func(command *cobra.Command, args []string) error { return s.sweep(command, args[0]) },
 	}
-	s.addFlags(command, "the sweep's folder `DIR` (default runs/NAME-sweep)")
+	s.addFlagsButResume(command, "the sweep's folder `DIR` (default runs/NAME-sweep)")
 	s.addTensorBoard(command)
 	s.addTrainers(command)
 	flags := command.Flags()
@@ -58,11 +59,8 @@ rest. The same command goes on where it was; it keeps the runs that have finishe
 func (s *sweeping) settle(command *cobra.Command, path string) (o sweep.Options, err error) {
 	o = sweep.Options{Threads: cmp.Or(s.options.Threads, runtime.GOMAXPROCS(0)), OneAtATime: s.oneAtATime, Overwrite: s.options.Overwrite, TensorBoard: s.options.TensorBoard}
 	s.spec.Path, s.spec.Load = path, s.load
-	switch {
-	case s.spec.Seeds < 1 || s.spec.Seeds > sweep.MaxRuns:
+	if s.spec.Seeds < 1 || s.spec.Seeds > sweep.MaxRuns {
 		return o, fault.Input("--seeds must be from 1 to %d", sweep.MaxRuns)
-	case s.options.Resume && s.options.Overwrite:
-		return o, fault.Input("--resume keeps the runs and --overwrite replaces them; give one of them")
 	}
 	if command.Flags().Changed("part") {
 		if o.Part, err = job.ParsePart(s.part); err != nil {
@@ -79,6 +77,9 @@ func (s *sweeping) settle(command *cobra.Command, path string) (o sweep.Options,
 	}
 	if o.Trainers, err = trainer.ParseBindings(s.trainers); err != nil {
 		return o, err
+	}
+	if len(o.Trainers) > 0 && s.options.Threads == 0 {
+		o.Threads = min(o.Threads, sim.UsualProcesses)
 	}
 	s.rankBy, err = sweep.MeasureOf(s.rankBy)
 	// Timings mean nothing while other runs share the cores.
@@ -123,7 +124,7 @@ func (s *sweeping) sweep(command *cobra.Command, path string) error {
 			}
 		}
 	}
-	fmt.Fprintf(progress, "Sweeping %s in %s", plural(len(grid.Settings), "setting"), plural(len(grid.Runs()), "run"))
+	fmt.Fprintf(progress, "Sweeping %s in %s", report.Plural(len(grid.Settings), "setting"), report.Plural(len(grid.Runs()), "run"))
 	if options.Part.Of > 0 {
 		fmt.Fprintf(progress, ", of which this part makes %d", runs)
 	}

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/consort-fl/consort/internal/fault"
+	"github.com/consort-fl/consort/internal/report"
 	"github.com/consort-fl/consort/internal/sweep"
 )
 
@@ -80,10 +81,10 @@ func writeSweep(w io.Writer, r *sweep.Results, dir string) error {
 		fmt.Fprintf(&text, "Best first, by %s.%s\n", r.RankedBy, map[bool]string{true: " ± is the standard deviation over the seeds."}[len(r.Rows[0].Runs) > 1])
 	}
 	if failed > 0 {
-		fmt.Fprintf(&text, "%s failed; the column \"problem\" of %s says why.\n", plural(failed, "run"), sweep.ResultsFile)
+		fmt.Fprintf(&text, "%s failed; the column \"problem\" of %s says why.\n", report.Plural(failed, "run"), sweep.ResultsFile)
 	}
 	if missing > 0 {
-		fmt.Fprintf(&text, "This folder still lacks %s of other parts. Once it has all, repeat the command without --part.\n", plural(missing, "run"))
+		fmt.Fprintf(&text, "This folder still lacks %s of other parts. Once it has all, repeat the command without --part.\n", report.Plural(missing, "run"))
 	}
 	fmt.Fprintf(&text, "Every setting and measure is in %s.\n%s", fault.Printable(filepath.Join(dir, sweep.ResultsFile)), reportLine(dir, sweep.ResultsPage))
 	_, err := io.WriteString(w, text.String())

@@ -95,13 +95,6 @@ func number(value float64) string {
 
 func count(n int64) string { return strconv.FormatInt(n, 10) }
 
-func plural(n int, noun string) string {
-	if n == 1 {
-		return "1 " + noun
-	}
-	return fmt.Sprintf("%d %ss", n, noun)
-}
-
 func byteSize(bytes int64) string {
 	if bytes < 1000 {
 		return fmt.Sprint(bytes, " B")

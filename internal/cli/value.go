@@ -2,8 +2,6 @@ package cli
 
 import (
 	"context"
-	"encoding/json"
-	"errors"
 	"fmt"
 	"io"
 	"maps"
@@ -63,7 +61,7 @@ Repeating that command trains nothing twice.`,
 		if err != nil {
 			return err
 		}
-		warnAboutValues(v.Command, result)
+		warnOf(v.Command, result.Warnings)
 		return show(result, func(w io.Writer) error { return writeValues(w, result, v.options.Out) })
 	}
 	return v.Command
@@ -138,7 +136,7 @@ func (v *valuation) simulate(ctx context.Context, j *job.Job) (*value.Result, er
 
 func (v *valuation) deployed(ctx context.Context, id string) (*value.Result, error) {
 	if out := v.options.Out; out != "" && run.HoldsValuation(out) && !v.options.Overwrite {
-		return nil, fault.Input("%s holds a valuation; pass --overwrite to replace it, or choose another --out", out)
+		return nil, holdsAlready(out, "a valuation")
 	} else if out == "" && v.options.Overwrite {
 		return nil, fault.Input("for a job's id, --overwrite only replaces the file in --out; a finished valuation is not trained again")
 	}
@@ -179,18 +177,4 @@ func (v *valuation) askSites(ctx context.Context, id string) (*value.Result, err
 	}
 	_, err = client.Ledgers.AddCredits(ctx, rewards)
 	return result, err
-}
-
-func (w *watcher) fetchValues(ctx context.Context) (*value.Result, error) {
-	response, err := w.client.Jobs.GetResult(ctx, &wire.GetResultRequest{Id: w.id})
-	if err != nil {
-		return nil, err
-	}
-	result := &value.Result{}
-	if err = json.Unmarshal([]byte(response.SummaryJson), result); result.Format > value.Format {
-		return nil, fault.Newer("valuation", result.Format, value.Format)
-	} else if err != nil || slices.Contains(slices.Collect(maps.Values(result.Sites)), nil) {
-		return nil, errors.New("the valuation's result at the coordinator is damaged")
-	}
-	return result, nil
 }

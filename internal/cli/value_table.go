@@ -3,21 +3,12 @@ package cli
 import (
 	"fmt"
 	"io"
-	"log/slog"
-
-	"github.com/spf13/cobra"
 
 	"github.com/consort-fl/consort/internal/fault"
 	"github.com/consort-fl/consort/internal/job"
 	"github.com/consort-fl/consort/internal/run"
 	"github.com/consort-fl/consort/internal/value"
 )
-
-func warnAboutValues(command *cobra.Command, r *value.Result) {
-	for _, warning := range r.Warnings {
-		fmt.Fprintln(at(command, slog.LevelWarn), "Warning:", fault.Lines(warning))
-	}
-}
 
 func writeValues(w io.Writer, r *value.Result, dir string) error {
 	t := &table{}

@@ -17,9 +17,7 @@ func versionCommand() *cobra.Command {
 		Example: "  consort version\n  " + kernel.PathVariable + "=go consort version",
 		Args:    arguments,
 		RunE: func(command *cobra.Command, _ []string) error {
-			_, err := fmt.Fprintf(command.OutOrStdout(), "consort %s, %s %s/%s, %s kernels\n",
-				version(), runtime.Version(), runtime.GOOS, runtime.GOARCH, kernel.Active())
-			return err
+			return say(command, "%s", versionLine())
 		},
 	}
 }
@@ -35,4 +33,8 @@ func version() string {
 		return info.Main.Version
 	}
 	return "(devel)"
+}
+
+func versionLine() string {
+	return fmt.Sprintf("consort %s, %s %s/%s, %s kernels", version(), runtime.Version(), runtime.GOOS, runtime.GOARCH, kernel.Active())
 }

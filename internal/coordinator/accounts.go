@@ -40,7 +40,7 @@ func (s accountService) Invite(ctx context.Context, request *wire.InviteRequest)
 		lifetime = request.Lifetime.AsDuration()
 	}
 	if lifetime <= 0 || lifetime > maxInvitationLifetime {
-		return nil, fault.Input("an invitation's lifetime must be above 0 and at most 90 days (2160h)")
+		return nil, fault.Input("an invitation's lifetime must be above 0 and at most 90 days; choose another --expires")
 	}
 	account := &store.Account{
 		Name: invitation.Name, Role: invitation.Role,

@@ -83,7 +83,7 @@ func TestRevokedUsersJobsAndInvitationsEnd(t *testing.T) {
 func TestReplacedKeyStaysUseless(t *testing.T) {
 	f := newFederation(t)
 	lost := f.account("olga", identity.User)
-	request := &wire.GetJobRequest{Id: f.submit(lost)}
+	request := &wire.GetJobRequest{JobId: f.submit(lost)}
 	f.revoke("olga")
 	f.ok(failure(f.account("olga", identity.User).Jobs.GetJob(f.ctx, request)))
 	f.wantRefusal(failure(lost.Jobs.GetJob(f.ctx, request)), connect.CodePermissionDenied, "with this key")

@@ -116,7 +116,7 @@ func TestMembersRefuseARestoredJobUntilTheyAcceptIt(t *testing.T) {
 	if again := must(west.AcceptHistory(f.ctx, id, false)); again != nil || accepted.Restore == nil {
 		t.Errorf("accepted %+v, and then %+v", accepted, again)
 	}
-	f.ok(failure(f.admin.Jobs.ResumeJob(f.ctx, &wire.ResumeJobRequest{Id: id})))
+	f.ok(failure(f.admin.Jobs.ResumeJob(f.ctx, &wire.ResumeJobRequest{JobId: id})))
 	f.wantEqual(f.model(id), model)
 	f.wantEntries(only(f.entries(west, id), ledger.Restore, ledger.Acceptance), "0 restore (coordinator)", "0 acceptance west")
 }

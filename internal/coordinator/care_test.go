@@ -86,12 +86,12 @@ func TestRetentionLeavesAnOldJobOnlyItsLedger(t *testing.T) {
 		return len(f.blobFiles(old, "*"))+len(f.blobFiles(failed, "*"))+len(f.blobFiles(study.Name, "*")) == 0
 	})
 	f.waitFor("the statistics to go", func() bool {
-		return remote.HasCode(failure(f.admin.Jobs.GetResult(f.ctx, &wire.GetResultRequest{Id: stats})), connect.CodeNotFound)
+		return remote.HasCode(failure(f.admin.Jobs.GetResult(f.ctx, &wire.GetResultRequest{JobId: stats})), connect.CodeNotFound)
 	})
 	f.wantEnd(failed, wire.Cancelled, "not resumed", "its disk is full")
 	f.wantRefusal(failure(f.admin.Jobs.GetModel(f.ctx, &wire.GetModelRequest{JobId: old})), connect.CodeNotFound, "was deleted")
 	f.wantEntries(only(f.entries(f.admin, old), ledger.Final, ledger.Deletion), "3 final (coordinator)", "3 deletion (coordinator)")
-	f.wantEqual(len(must(f.admin.Jobs.WatchJob(f.ctx, &wire.WatchJobRequest{Id: old})).Events), 0)
+	f.wantEqual(len(must(f.admin.Jobs.WatchJob(f.ctx, &wire.WatchJobRequest{JobId: old})).Events), 0)
 	f.wantSimulatorsModel(recent, westAlone)
 	f.wantEqual(f.job(running).State, wire.Waiting)
 }

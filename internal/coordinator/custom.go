@@ -161,7 +161,7 @@ func (s customService) Join(ctx context.Context, request *wire.JoinRequest) (*wi
 		case m.State == wire.Expelled:
 			return checkMember(a.job, who.Name, m, nil)
 		case listed < 0 && !a.job.Open:
-			return connect.Errorf(connect.CodePermissionDenied, "the job %s does not allow %s to join", a.job.ID, who.Name)
+			return connect.Errorf(connect.CodePermissionDenied, "the job %s does not allow %s to join; its owner chose the allowed accounts when creating it", a.job.ID, who.Name)
 		case listed < 0 && len(members) >= wire.MaxMembers:
 			return connect.Errorf(connect.CodeResourceExhausted, "the job %s has had %d members, which is the limit", a.job.ID, wire.MaxMembers)
 		}

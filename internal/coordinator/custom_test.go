@@ -127,7 +127,7 @@ func TestUnfinishedUploadsEndWithTheMembershipOrTheJob(t *testing.T) {
 			return failure(f.admin.Custom.Leave(f.ctx, &wire.LeaveRequest{JobId: "study", Call: "1", Expel: "uma"}))
 		},
 		"cancelled": func(f *federation) error {
-			return failure(f.admin.Jobs.CancelJob(f.ctx, &wire.CancelJobRequest{Id: "study"}))
+			return failure(f.admin.Jobs.CancelJob(f.ctx, &wire.CancelJobRequest{JobId: "study"}))
 		},
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -139,7 +139,7 @@ func TestForecastTakesTheFirstStopRuleOrNamesTheStraggler(t *testing.T) {
 		if o := f.overview(west.Client, id).Overview; o.SecondsLeft != 0 || o.HeldUpBy != "this site" {
 			t.Errorf("west is shown %v", o)
 		}
-		f.ok(failure(f.admin.Jobs.CancelJob(f.ctx, &wire.CancelJobRequest{Id: id})))
+		f.ok(failure(f.admin.Jobs.CancelJob(f.ctx, &wire.CancelJobRequest{JobId: id})))
 		for _, site := range must(f.admin.Dashboard.GetTimeline(f.ctx, &wire.GetTimelineRequest{Id: id})).Timeline.Sites {
 			if site.Trained < 2 {
 				t.Errorf("after cancelling: %v", site)

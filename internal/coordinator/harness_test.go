@@ -172,7 +172,7 @@ func (f *federation) submit(owner *remote.Client, set ...string) (id string) {
 
 func (f *federation) job(id string) *wire.Job {
 	f.Helper()
-	response, err := f.admin.Jobs.GetJob(f.ctx, &wire.GetJobRequest{Id: id})
+	response, err := f.admin.Jobs.GetJob(f.ctx, &wire.GetJobRequest{JobId: id})
 	f.ok(err)
 	return response.Job
 }

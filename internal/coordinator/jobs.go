@@ -16,7 +16,7 @@ import (
 type jobService struct{ *Coordinator }
 
 func (s jobService) GetJob(ctx context.Context, request *wire.GetJobRequest) (*wire.GetJobResponse, error) {
-	j, err := s.jobOf(ctx, request.Id, owner)
+	j, err := s.jobOf(ctx, request.JobId, owner)
 	if err != nil {
 		return nil, err
 	}
@@ -57,9 +57,9 @@ func (s jobService) WatchJob(ctx context.Context, request *wire.WatchJobRequest)
 	const mostEvents = 1000
 	var j *store.Job
 	var events []store.Event
-	err = s.longPoll(ctx, topic{eventsOf, request.Id}, request.Wait, func() (found bool, err error) {
+	err = s.longPoll(ctx, topic{eventsOf, request.JobId}, request.Wait, func() (found bool, err error) {
 		// In this order, a job that has ended comes with all its events.
-		if j, err = s.jobOf(ctx, request.Id, owner); err != nil {
+		if j, err = s.jobOf(ctx, request.JobId, owner); err != nil {
 			return false, err
 		}
 		events, err = s.store.Events(ctx, j.ID, int(request.After), mostEvents)
@@ -77,10 +77,10 @@ func (s jobService) WatchJob(ctx context.Context, request *wire.WatchJobRequest)
 }
 
 func (s jobService) CancelJob(ctx context.Context, request *wire.CancelJobRequest) (*wire.CancelJobResponse, error) {
-	if _, err := s.jobOf(ctx, request.Id, owner); err != nil {
+	if _, err := s.jobOf(ctx, request.JobId, owner); err != nil {
 		return nil, err
 	}
-	err := s.amend(ctx, request.Id, func(a *amendment) error {
+	err := s.amend(ctx, request.JobId, func(a *amendment) error {
 		if a.job.State == wire.Done {
 			return connect.Errorf(connect.CodeFailedPrecondition, "the job %s is done already", a.job.ID)
 		}
@@ -89,14 +89,14 @@ func (s jobService) CancelJob(ctx context.Context, request *wire.CancelJobReques
 	if err != nil {
 		return nil, err
 	}
-	s.Log.Info("a job was cancelled", "job", request.Id, "by", callerOf(ctx).Name)
-	s.stopDriver(request.Id)
-	s.ended(ctx, request.Id)
+	s.Log.Info("a job was cancelled", "job", request.JobId, "by", callerOf(ctx).Name)
+	s.stopDriver(request.JobId)
+	s.ended(ctx, request.JobId)
 	return &wire.CancelJobResponse{}, nil
 }
 
 func (s jobService) ResumeJob(ctx context.Context, request *wire.ResumeJobRequest) (*wire.ResumeJobResponse, error) {
-	j, err := s.jobOf(ctx, request.Id, owner)
+	j, err := s.jobOf(ctx, request.JobId, owner)
 	if err != nil {
 		return nil, err
 	}
@@ -141,7 +141,7 @@ func notDone(j *store.Job) error {
 }
 
 func (s jobService) GetResult(ctx context.Context, request *wire.GetResultRequest) (*wire.GetResultResponse, error) {
-	j, err := s.jobOf(ctx, request.Id, owner)
+	j, err := s.jobOf(ctx, request.JobId, owner)
 	switch {
 	case err != nil:
 	case j.Kind == wire.CustomKind:

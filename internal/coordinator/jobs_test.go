@@ -15,17 +15,17 @@ import (
 )
 
 func (f *federation) resume(id string) error {
-	return failure(f.admin.Jobs.ResumeJob(f.ctx, &wire.ResumeJobRequest{Id: id}))
+	return failure(f.admin.Jobs.ResumeJob(f.ctx, &wire.ResumeJobRequest{JobId: id}))
 }
 
 func (f *federation) cancel(id string) error {
-	return failure(f.admin.Jobs.CancelJob(f.ctx, &wire.CancelJobRequest{Id: id}))
+	return failure(f.admin.Jobs.CancelJob(f.ctx, &wire.CancelJobRequest{JobId: id}))
 }
 
 // events returns a job's events of one kind, a line each.
 func (f *federation) events(id, kind string) string {
 	var lines strings.Builder
-	for _, event := range must(f.admin.Jobs.WatchJob(f.ctx, &wire.WatchJobRequest{Id: id})).Events {
+	for _, event := range must(f.admin.Jobs.WatchJob(f.ctx, &wire.WatchJobRequest{JobId: id})).Events {
 		if event.Kind == kind {
 			lines.WriteString(event.Json + "\n")
 		}
@@ -150,7 +150,7 @@ func TestDeletedModelIsGone(t *testing.T) {
 	f.ok(failure(f.admin.Jobs.DeleteModel(f.ctx, &wire.DeleteModelRequest{JobId: id})))
 	f.wantRefusal(failure(f.admin.Fetch(f.ctx, id, file, nil)), connect.CodeNotFound)
 	f.wantRefusal(failure(f.admin.Jobs.GetModel(f.ctx, &wire.GetModelRequest{JobId: id})), connect.CodeNotFound, "deleted")
-	f.wantRefusal(failure(f.admin.Jobs.GetResult(f.ctx, &wire.GetResultRequest{Id: id})), connect.CodeNotFound, "deleted")
+	f.wantRefusal(failure(f.admin.Jobs.GetResult(f.ctx, &wire.GetResultRequest{JobId: id})), connect.CodeNotFound, "deleted")
 	if left := f.blobFiles(id, "*"); left != nil {
 		t.Errorf("left over: %q", left)
 	}

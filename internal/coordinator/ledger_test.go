@@ -58,7 +58,7 @@ func only(entries []*ledger.Entry, kinds ...string) []*ledger.Entry {
 func (f *federation) result(id string, into any) {
 	f.Helper()
 	f.wantEnd(id, wire.Done)
-	f.ok(json.Unmarshal([]byte(must(f.admin.Jobs.GetResult(f.ctx, &wire.GetResultRequest{Id: id})).SummaryJson), into))
+	f.ok(json.Unmarshal([]byte(must(f.admin.Jobs.GetResult(f.ctx, &wire.GetResultRequest{JobId: id})).SummaryJson), into))
 }
 
 // recordedJob is a job of olga's, done by east and west.
@@ -181,7 +181,7 @@ func TestLedgerRecordsDecisionsAndStatesButNoUnusableReply(t *testing.T) {
 	f.ok(west.answer(west.workUntilTraining(id, 2), []byte("no update")))
 	f.wantEnd(id, wire.Failed)
 	west.say(id, wire.Left, "enough")
-	f.ok(failure(f.admin.Jobs.CancelJob(f.ctx, &wire.CancelJobRequest{Id: id})))
+	f.ok(failure(f.admin.Jobs.CancelJob(f.ctx, &wire.CancelJobRequest{JobId: id})))
 	f.wantEntries(only(f.entries(f.admin, id), ledger.Member, ledger.State, ledger.Update),
 		"0 member east declined", "0 member west joined", "0 state (coordinator) running", "1 update west",
 		"1 state (coordinator) failed", "1 member west left", "1 state admin cancelled")

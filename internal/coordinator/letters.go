@@ -223,7 +223,7 @@ func (s customService) Receive(ctx context.Context, request *wire.ReceiveRequest
 }
 
 func notificationOf(e *ledger.Entry) *wire.Notification {
-	n := &wire.Notification{Id: e.ID, From: e.Origin, Round: int32(e.Round), Time: timestamppb.New(e.Time), Metadata: e.Metadata, State: e.State}
+	n := &wire.Notification{Id: e.ID, Sender: e.Origin, Round: int32(e.Round), Time: timestamppb.New(e.Time), Metadata: e.Metadata, State: e.State}
 	if e.Size > 0 {
 		n.Payload = &wire.Blob{Sha256: e.SHA256, Size: e.Size}
 	}
@@ -237,7 +237,7 @@ func notificationOf(e *ledger.Entry) *wire.Notification {
 	case e.State == wire.Joined:
 		n.Kind, n.State = wire.MemberJoined, ""
 	default:
-		n.Kind, n.From = wire.MemberLeft, e.Subject
+		n.Kind, n.Sender = wire.MemberLeft, e.Subject
 	}
 	return n
 }

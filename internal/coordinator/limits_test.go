@@ -62,7 +62,7 @@ func TestAccountIsLimitedInCallsAtOnce(t *testing.T) {
 	client, token, id := f.stockClient(), must(olga.Token(f.ctx)), f.submit(olga)
 	outcomes := make(chan string, most+1)
 	for range most + 1 {
-		request := f.call(wire.JobServiceWatchJobProcedure, &wire.WatchJobRequest{Id: id, Wait: durationpb.New(wire.MaxWait)})
+		request := f.call(wire.JobServiceWatchJobProcedure, &wire.WatchJobRequest{JobId: id, Wait: durationpb.New(wire.MaxWait)})
 		go func() {
 			got, _ := outcome(client, request, token)
 			outcomes <- got
@@ -85,7 +85,7 @@ func TestLargeRequestIsRefused(t *testing.T) {
 	for _, isAnnounced := range []bool{true, false} {
 		for request, token := range map[*http.Request]string{
 			f.call(wire.AccountServiceEnrolProcedure, &wire.EnrolRequest{Secret: strings.Repeat("x", 4<<10)}):   "",
-			f.call(wire.JobServiceGetJobProcedure, &wire.GetJobRequest{Id: strings.Repeat("x", 4<<10)}):         admin,
+			f.call(wire.JobServiceGetJobProcedure, &wire.GetJobRequest{JobId: strings.Repeat("x", 4<<10)}):      admin,
 			f.call(wire.SiteServiceReplyProcedure, &wire.ReplyRequest{Failure: strings.Repeat("x", 1<<20)}):     west,
 			f.call(wire.JobServiceSubmitJobProcedure, &wire.SubmitJobRequest{Text: strings.Repeat("x", 8<<20)}): admin,
 		} {

@@ -27,7 +27,7 @@ func (f *federation) summary(id string) *run.Summary {
 	f.Helper()
 	f.wantEnd(id, wire.Done)
 	summary := &run.Summary{}
-	f.ok(json.Unmarshal([]byte(must(f.admin.Jobs.GetResult(f.ctx, &wire.GetResultRequest{Id: id})).SummaryJson), summary))
+	f.ok(json.Unmarshal([]byte(must(f.admin.Jobs.GetResult(f.ctx, &wire.GetResultRequest{JobId: id})).SummaryJson), summary))
 	return summary
 }
 

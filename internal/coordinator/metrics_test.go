@@ -148,7 +148,7 @@ func TestMetricsCountFailures(t *testing.T) {
 	f.wantEnd(id, wire.Failed)
 	f.wantSamples("east", samples{"tasks_total failed": 1})
 
-	f.ok(failure(f.admin.Jobs.CancelJob(f.ctx, &wire.CancelJobRequest{Id: f.submit(f.admin, westAlone)})))
+	f.ok(failure(f.admin.Jobs.CancelJob(f.ctx, &wire.CancelJobRequest{JobId: f.submit(f.admin, westAlone)})))
 	f.wantSamples("coordinator", samples{"jobs_ended_total failed": 3, "jobs_ended_total cancelled": 1, "tasks_total failed": 2, "open_tasks": 0})
 }
 

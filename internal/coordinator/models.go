@@ -111,7 +111,7 @@ func (s jobService) SetReader(ctx context.Context, request *wire.SetReaderReques
 		changed, err := a.SetReader(account.Name, request.MayRead)
 		hasRight := account.Name == j.Owner || account.Role == identity.Admin || member != nil && member.State == wire.Joined
 		if !changed && err == nil && hasRight && !request.MayRead {
-			return fault.Input("%s is the job's owner, one of its members or an admin, and that right to its model cannot be withdrawn", account.Name)
+			return fault.Input("%s is the job's owner, one of its members or an admin, and only a right from \"consort model grant\" can be withdrawn", account.Name)
 		}
 		if !changed {
 			return err

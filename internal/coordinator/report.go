@@ -18,7 +18,7 @@ import (
 func (c *Coordinator) report(w http.ResponseWriter, r *http.Request) error {
 	const largestModel = 1 << 30 // which it holds in memory
 	ctx, id := r.Context(), r.PathValue("job")
-	rest, err := jobService{c}.GetResult(ctx, &wire.GetResultRequest{Id: id})
+	rest, err := jobService{c}.GetResult(ctx, &wire.GetResultRequest{JobId: id})
 	if err != nil {
 		return err
 	}

@@ -91,7 +91,7 @@ func (s jobService) takeUp(ctx context.Context, id string, v *wire.Valuation) er
 	switch {
 	case err != nil:
 	case j.State == wire.Failed:
-		_, err = s.ResumeJob(ctx, &wire.ResumeJobRequest{Id: id})
+		_, err = s.ResumeJob(ctx, &wire.ResumeJobRequest{JobId: id})
 	case wire.UnderWay(j.State):
 		s.drive(id, time.Time{})
 	case j.State == wire.Done:

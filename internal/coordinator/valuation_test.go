@@ -185,7 +185,7 @@ func TestValuationThatCannotFinishGivesWayToANewOne(t *testing.T) {
 	west.say(deserted, wire.Left, "not today")
 	f.wantEnd(deserted, wire.Failed, "not today")
 	cancelled := must(f.startValuation(v))
-	f.ok(failure(f.admin.Jobs.CancelJob(f.ctx, &wire.CancelJobRequest{Id: cancelled})))
+	f.ok(failure(f.admin.Jobs.CancelJob(f.ctx, &wire.CancelJobRequest{JobId: cancelled})))
 	id := must(f.startValuation(v))
 	if cancelled == deserted || id == deserted || id == cancelled {
 		t.Fatalf("the valuations are %s, %s and %s", deserted, cancelled, id)

@@ -122,14 +122,10 @@ func (b *columnBuilder) addNumber(value float64, kind cellKind, c cell) error {
 		return b.addMissing()
 	}
 	for _, t := range b.transforms {
-		switch {
-		case t.Log1p == nil:
-			value = min(max(value, t.Clip[0]), t.Clip[1])
-		case value > -1:
-			value = math.Log1p(value)
-		default:
+		if !t.Takes(value) {
 			return b.errorf(c.line, "holds %s, but log1p needs numbers above -1; clip it first, or list the value in data.missing", b.quote(string(c.text)))
 		}
+		value = t.Apply(value)
 	}
 	if math.Abs(value) > math.MaxFloat32 {
 		return b.errorf(c.line, "holds %s, beyond the limit of 3.4e38; correct it, or list the value in data.missing", b.quote(string(c.text)))

@@ -168,7 +168,7 @@ func (e *Encoded) Inputs(dst []float32, rows []int32) {
 	if images := e.table.Images; images != nil {
 		images.touch(rows, e.width)
 		for i, row := range rows {
-			kernel.Widen(dst[i*e.width:][:e.width], images.Pixels[int(row)*e.width:][:e.width], 1.0/255)
+			kernel.Widen(dst[i*e.width:][:e.width], images.Pixels[int(row)*e.width:][:e.width], PixelScale)
 		}
 		return
 	}

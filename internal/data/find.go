@@ -25,7 +25,7 @@ func IsRecognised(ctx context.Context, path string) bool { return formatAt(ctx, 
 
 // formatAt leaves a pipe alone, which can be read only once.
 func formatAt(ctx context.Context, path string) string {
-	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() && !info.IsDir() {
+	if source.IsPipe(path) {
 		return ""
 	}
 	f, err := find(ctx, job.File(path), &Options{})
@@ -62,7 +62,7 @@ func find(ctx context.Context, from job.Source, o *Options) (*found, error) {
 		if err != nil {
 			return nil, fmt.Errorf("%s: %w", name, err)
 		}
-		if info, err := os.Stat(path); !isLabels && (err == nil && info.IsDir() || source.IsURL(path) && files[0].Within != "" && !strings.ContainsAny(path, "*?[")) {
+		if info, err := os.Stat(path); !isLabels && (err == nil && info.IsDir() || source.IsURL(path) && files[0].Within != "" && !source.IsGlob(path)) {
 			f.folder = name
 		}
 		for _, file := range files {

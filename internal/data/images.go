@@ -177,3 +177,6 @@ func (o *Options) checkNoImages(name string) error {
 	}
 	return nil
 }
+
+// PixelScale takes a pixel's byte to a model's input.
+const PixelScale = 1.0 / 255

@@ -37,6 +37,8 @@ type Inspection struct {
 	FixesLabel bool `json:"-"`
 	// AreFiles says that each row is a file of its own, so that images may differ in size.
 	AreFiles bool `json:"-"`
+	// NoLabels is why such a source was read without its labels.
+	NoLabels error `json:"-"`
 
 	Warnings []string `json:"warnings"`
 	Problems []string `json:"problems"` // faults of the file, that would stop a job which uses the column
@@ -54,6 +56,7 @@ func Inspect(ctx context.Context, from job.Source, reading job.Reading) (*Inspec
 	o.NoFeatures = f.format == imagesFormat // they are checked and not kept, and may have any sizes
 	if f.format == job.LibSVM || f.format == imagesFormat || f.format == npzFormat || f.labels != nil {
 		t, err = f.read(new(o))
+		in.found.NoLabels = err
 	}
 	if o.Unlabelled = true; t == nil && (err == nil || f.format != job.LibSVM && f.labels == nil) {
 		t, err = f.read(&o)

@@ -22,6 +22,9 @@ type ColumnProfile struct {
 	Top      []TopValue `json:"top,omitempty"`
 
 	Doubt Doubt `json:"-"`
+	// Variety is at least how many categories or whole numbers it has, and Repeats says that one was seen twice.
+	Variety int  `json:"-"`
+	Repeats bool `json:"-"`
 }
 
 // Doubt is a reason not to take a column as it is. It follows the column's name.
@@ -73,8 +76,8 @@ func (w *watched) add(value float64) {
 	} else if value > w.most {
 		w.most = value
 	}
-	if w.isWhole = w.isWhole && value == math.Trunc(value); w.isWhole && !w.repeats && len(w.seen) < mostSeen {
-		w.repeats, w.seen[value] = w.seen[value], true
+	if w.isWhole = w.isWhole && value == math.Trunc(value); w.isWhole && w.count <= mostSeen {
+		w.repeats, w.seen[value] = w.repeats || w.seen[value], true
 	}
 }
 
@@ -91,6 +94,7 @@ func (w *watched) profile(c *Column, rows int) ColumnProfile {
 			}
 		}
 		p.addTop(c.Values, counts)
+		p.Variety, p.Repeats = p.Distinct, p.Distinct < rows-p.Missing
 		if only, some := c.holdsTruths(); only && some {
 			p.Type, p.Holds, p.Missing = numberType, holdsTruths, len(slices.DeleteFunc(c.asNumbers().Numbers, func(v float32) bool { return !isMissing(v) }))
 		}
@@ -98,6 +102,9 @@ func (w *watched) profile(c *Column, rows int) ColumnProfile {
 	}
 	if w.count > 0 {
 		p.Min, p.Max = sureDigits(w.least), sureDigits(w.most)
+	}
+	if w.isWhole {
+		p.Variety, p.Repeats = len(w.seen), w.repeats
 	}
 	if c.Date {
 		p.Holds = HoldsDates
@@ -124,7 +131,7 @@ func (p *ColumnProfile) addTop(values []Value, rows []int64) {
 
 var padded = regexp.MustCompile(`^0\d+$`)
 
-var idName = regexp.MustCompile(`(?i:(^|[ _.-])(id|uuid|guid|mrn|nr)$|^id[ _.-]|#$)|[a-z](Id|ID)$`)
+var idName = regexp.MustCompile(`(?i:(^|[ _.-])(id|uuid|guid|mrn|nr|nbr|pid|u?subjid)$|^id[ _.-]|#$)|[a-z](Id|ID)$`)
 
 func (w *watched) doubt(p *ColumnProfile, rows int) Doubt {
 	const enoughRows = 20 // for a lack of repeats to mean something

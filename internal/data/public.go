@@ -47,15 +47,11 @@ func (s *Schema) Bounds(j *job.Job) func(column string) (low, high float64) {
 		if given == nil {
 			return 0, 1
 		}
-		ends := []float64{float64(given[0]), float64(given[1])}
+		low, high = float64(given[0]), float64(given[1])
 		for _, t := range transforms[nameKey(column)] {
-			for i, end := range ends {
-				if ends[i] = math.Log1p(end); t.Log1p == nil {
-					ends[i] = min(max(end, t.Clip[0]), t.Clip[1])
-				}
-			}
+			low, high = t.Apply(low), t.Apply(high)
 		}
-		return ends[0], ends[1]
+		return low, high
 	}
 }
 

@@ -37,7 +37,7 @@ func (e *Encoded) Raw(dst []float32, column int, rows []int32) {
 	dst = dst[:len(rows)]
 	if images := e.table.Images; images != nil {
 		for i, row := range rows {
-			dst[i] = float32(images.Pixels[int(row)*e.width+column]) * (1.0 / 255)
+			dst[i] = float32(images.Pixels[int(row)*e.width+column]) * PixelScale
 		}
 		return
 	}

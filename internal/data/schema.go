@@ -126,3 +126,11 @@ func (s *Schema) Lists(feature int) bool {
 func (s *Schema) Transforms(column string) []job.Transform {
 	return byName(s.Rules.Transform)[nameKey(column)]
 }
+
+// LossUnit takes a mean loss to the one that is shown: in a regression, from half the standardised squared error to the squared error.
+func (s *Schema) LossUnit() float64 {
+	if s.Task() != job.Regression {
+		return 1
+	}
+	return 2 * s.Target.Scale * s.Target.Scale
+}

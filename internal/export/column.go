@@ -19,8 +19,6 @@ type column struct {
 	reached map[float32]float64
 }
 
-const pixelScale = 1.0 / 255
-
 func columnsOf(s *data.Schema) ([]*column, error) {
 	var columns []*column
 	named := map[string]bool{"": true}
@@ -45,17 +43,13 @@ func columnsOf(s *data.Schema) ([]*column, error) {
 // value is what the model sees of a number. It never falls as the number rises, and is infinite where predict refuses the number.
 func (c *column) value(number float64) float32 {
 	if c.isPixel {
-		return float32(number) * pixelScale
+		return float32(number) * data.PixelScale
 	}
 	for _, t := range c.transforms {
-		switch {
-		case t.Log1p == nil:
-			number = min(max(number, t.Clip[0]), t.Clip[1])
-		case number > -1:
-			number = math.Log1p(number)
-		default:
+		if !t.Takes(number) {
 			return float32(math.Inf(-1))
 		}
+		number = t.Apply(number)
 	}
 	return float32(number)
 }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/consort-fl/consort/internal/data"
 	"github.com/consort-fl/consort/internal/export/onnx"
 	"github.com/consort-fl/consort/internal/job"
 	"github.com/consort-fl/consort/internal/model/network"
@@ -35,7 +36,7 @@ func (g *graph) network() (onnx.Value, error) {
 	var x onnx.Value
 	switch {
 	case l.isImage:
-		x = g.Op("Transpose", g.Op("Mul", g.Cast(g.image(), onnx.Float), onnx.Scalar[float32](pixelScale)), onnx.Ints("perm", 0, 3, 1, 2))
+		x = g.Op("Transpose", g.Op("Mul", g.Cast(g.image(), onnx.Float), onnx.Scalar[float32](data.PixelScale)), onnx.Ints("perm", 0, 3, 1, 2))
 	case m.Schema.Sparse != nil:
 		x = g.scattered()
 	default:

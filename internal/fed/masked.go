@@ -13,6 +13,7 @@ import (
 	"github.com/consort-fl/consort/internal/kernel"
 	"github.com/consort-fl/consort/internal/metric"
 	"github.com/consort-fl/consort/internal/privacy/mask"
+	"github.com/consort-fl/consort/internal/tensor"
 )
 
 // The coordinator's half of a masked sum.
@@ -99,7 +100,7 @@ func (op *Op[In, Out]) sumMasked(ctx context.Context, r *Round, sites []string, 
 // words returns zeros to add masked replies to. They are valid until the next sum.
 func (op *Op[In, Out]) words(r *Round, total *Out) []int64 {
 	length := wordsIn(total, layoutOf(r.job, 0))
-	*r.spareWords = slices.Grow((*r.spareWords)[:0], length)[:length]
+	*r.spareWords = tensor.Sized(*r.spareWords, length)
 	clear(*r.spareWords)
 	return *r.spareWords
 }

@@ -82,7 +82,7 @@ func (d *decoder) value(v reflect.Value, node *yaml.Node, key string) {
 		d.choice(v, node, key)
 		return
 	case *time.Duration:
-		duration, err := time.ParseDuration(node.Value)
+		duration, err := ParseDuration(node.Value)
 		if *target = duration; err != nil || duration <= 0 {
 			d.expected(key, "a length of time such as 90s, 10m or 2h", node)
 		}

@@ -108,3 +108,10 @@ func (o *origin) sprintf(key, format string, args ...any) string {
 	}
 	return where + ": " + fmt.Sprintf(format, args...)
 }
+
+func textOf(node *yaml.Node) string {
+	if isNull(node) {
+		return ""
+	}
+	return node.Value
+}

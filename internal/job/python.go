@@ -113,7 +113,7 @@ func (j *Job) unusedByTrainer() []string {
 		"data.negative", "data.use", "data.drop", "data.categorical", "data.missing", "data.transform", "data.width",
 	}
 	if j.Simulate.Train == nil {
-		keys = append(keys, "data.format", "data.sheet", "data.decimal", "data.dates", "data.earliest_year", "data.header", "data.label", "data.task", "data.positive", "data.group", "data.holdout")
+		keys = append(keys, "data.image", "data.format", "data.sheet", "data.decimal", "data.dates", "data.earliest_year", "data.header", "data.label", "data.task", "data.positive", "data.group", "data.holdout")
 	}
 	return keys
 }

@@ -37,7 +37,7 @@ func schemaOf(t reflect.Type) schema {
 	case choice:
 		return choiceSchema(fieldsOf(v.Elem()))
 	case *time.Duration:
-		return schema{"type": "string", "pattern": `^\+?([0-9.]+(ns|us|µs|μs|ms|s|m|h))+$`, "examples": []string{"90s", "10m", "2h"}}
+		return schema{"type": "string", "pattern": `^\+?(([0-9.]+(ns|us|µs|μs|ms|s|m|h))+|[0-9]+d)$`, "examples": []string{"90s", "10m", "2h"}}
 	}
 	switch t.Kind() {
 	case reflect.Pointer:

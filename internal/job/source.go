@@ -203,9 +203,14 @@ func (f folders) from(dir, path string) string {
 		return path
 	}
 	for _, base := range []string{dir, f.work} {
-		if !filepath.IsAbs(path) {
-			path = filepath.Join(base, path)
+		if filepath.IsAbs(path) {
+			break
 		}
+		if strings.HasPrefix(path, "..") { // out of a linked folder, that leads to its target's parent
+			target, _ := filepath.EvalSymlinks(base)
+			base = cmp.Or(target, base)
+		}
+		path = filepath.Join(base, path)
 	}
 	return path
 }

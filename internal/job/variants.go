@@ -70,31 +70,3 @@ func SplitValues(text string) (values []string, err error) {
 	}
 	return values, nil
 }
-
-// Overlay adds a setting to earlier ones. If it is a section, the keys that they set inside it stay, unless it gives those itself.
-func Overlay(earlier []string, setting string) []string {
-	section, text, _ := strings.Cut(setting, "=")
-	value, _ := parseYAML([]byte(text)) // loading the job says what is wrong
-	var before, after []string
-	for _, set := range earlier {
-		key, _, _ := strings.Cut(set, "=")
-		if inner, isInside := strings.CutPrefix(strings.TrimSpace(key), section+"."); !isInside {
-			before = append(before, set)
-		} else if hasRoom(section[strings.LastIndexByte(section, '.')+1:], value, inner) {
-			after = append(after, set)
-		}
-	}
-	return slices.Concat(before, []string{setting}, after)
-}
-
-// hasRoom reports whether a section's value has keys, and lacks the one at a path.
-func hasRoom(section string, value *yaml.Node, path string) bool {
-	if slices.Contains(typed, section) {
-		value = longForm(value, "type")
-	}
-	if value == nil || value.Kind != yaml.MappingNode {
-		return false
-	}
-	name, rest, goesOn := strings.Cut(path, ".")
-	return child(value, name) == nil || goesOn && hasRoom(name, child(value, name), rest)
-}

@@ -9,6 +9,7 @@ import (
 	"github.com/consort-fl/consort/internal/data"
 	"github.com/consort-fl/consort/internal/job"
 	"github.com/consort-fl/consort/internal/metric"
+	"github.com/consort-fl/consort/internal/model/loss"
 	"github.com/consort-fl/consort/internal/model/network"
 	"github.com/consort-fl/consort/internal/model/sparse"
 	"github.com/consort-fl/consort/internal/model/tree"
@@ -170,7 +171,7 @@ func (d *Design) link(out []float64) {
 	case job.Binary:
 		out[0], out[1] = 0, out[0]
 	}
-	tree.Softmax(out, out)
+	loss.Softmax(out, out)
 }
 
 // Describe names the model in a few words.
@@ -189,4 +190,12 @@ func (d *Design) Describe() string {
 		name = "linear model"
 	}
 	return fmt.Sprintf("%s of %d weights", name, d.network.Layout.Parameters)
+}
+
+// Layout is that of the model's Weights.
+func (d *Design) Layout() *tensor.Layout {
+	if d.network != nil {
+		return &d.network.Layout
+	}
+	return &d.layout
 }

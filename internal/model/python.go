@@ -35,14 +35,6 @@ func (d *Design) arrange() error {
 	return nil
 }
 
-// Layout is that of the model's Weights.
-func (d *Design) Layout() *tensor.Layout {
-	if d.network != nil {
-		return &d.network.Layout
-	}
-	return &d.layout
-}
-
 func (m *Model) exportTensors() []tensor.Tensor {
 	tensors := make([]tensor.Tensor, len(m.Tensors))
 	for i, part := range m.Tensors {

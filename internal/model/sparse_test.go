@@ -65,7 +65,7 @@ func TestDamagedSparseFilesAreRefused(t *testing.T) {
 		damage func(*tensor.File)
 		want   string
 	}{
-		"no bias":            {func(f *tensor.File) { f.Tensors = f.Tensors[:2] }, `no tensor "bias"`},
+		"no bias":            {func(f *tensor.File) { f.Tensors = f.Tensors[:2] }, `lacks the tensor "bias"`},
 		"indices in reverse": {set(0, tensor.Of("index", []uint32{4, 1})), "out of order"},
 		"a repeated index":   {set(0, tensor.Of("index", []uint32{4, 4})), "out of order"},
 		"a missing index":    {set(0, tensor.Of("index", []uint32{4})), "do not fit"},

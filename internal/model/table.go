@@ -21,15 +21,25 @@ type File struct {
 	job.Source
 	job.Reading
 	Keep []string // columns
+	// Read, if set, gives the rows in place of Source.
+	Read func(data.Options) (*data.Table, error)
 }
 
 func (m *Model) readEach(ctx context.Context, file File, labelled bool, visit func(*data.Table) error) (notes []string, err error) {
 	o := m.ReadOptions(labelled)
 	o.Reading, o.Keep = file.Reading, file.Keep
-	err = data.ReadEach(ctx, file.Source, o, func(t *data.Table) error {
+	noting := func(t *data.Table) error {
 		notes = append(notes, t.Notes...)
 		return visit(t)
-	})
+	}
+	if file.Read == nil {
+		err = data.ReadEach(ctx, file.Source, o, noting)
+		return notes, err
+	}
+	table, err := file.Read(o)
+	if err == nil {
+		err = noting(table)
+	}
 	return notes, err
 }
 

@@ -15,7 +15,7 @@ import (
 	"github.com/consort-fl/consort/internal/strategy/prune"
 )
 
-// Spec says which job is played, and where the results go.
+// Spec says which job is played.
 type Spec struct {
 	Path    string
 	Load    job.Options

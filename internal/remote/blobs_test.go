@@ -64,7 +64,7 @@ func (p *proxied) trained() (id string, model *wire.Blob) {
 	defer func() { stop(); p.ok(agent.Wait()) }()
 	j := must(admin.Jobs.SubmitJob(p.ctx, &wire.SubmitJobRequest{Text: text})).Job
 	for wire.UnderWay(j.State) {
-		j = must(admin.Jobs.WatchJob(p.ctx, &wire.WatchJobRequest{Id: j.Id, After: 1000, Wait: durationpb.New(wire.MaxWait)})).Job
+		j = must(admin.Jobs.WatchJob(p.ctx, &wire.WatchJobRequest{JobId: j.Id, After: 1000, Wait: durationpb.New(wire.MaxWait)})).Job
 	}
 	return j.Id, must(admin.Jobs.GetModel(p.ctx, &wire.GetModelRequest{JobId: j.Id})).Model.File
 }

@@ -103,7 +103,7 @@ func TestRetryAfterIsObeyed(t *testing.T) {
 func TestRefusalIsNotTriedAgain(t *testing.T) {
 	p := newProxied(t)
 	tries := p.meddle("GetJob", onlyCount)
-	_, err := p.client(patience).Jobs.GetJob(p.ctx, &wire.GetJobRequest{Id: "none"})
+	_, err := p.client(patience).Jobs.GetJob(p.ctx, &wire.GetJobRequest{JobId: "none"})
 	if !remote.HasCode(err, connect.CodeNotFound) || !errors.Is(err, fault.ErrInput) || tries.Load() != 1 {
 		t.Errorf("after %d tries: %v", tries.Load(), err)
 	}

@@ -60,7 +60,7 @@ func hostileRun(t *testing.T, rounds, sites, classes, columns int) string {
 	for round := range rounds {
 		curves.Add(&run.Record{
 			Round: round + 1, Train: map[string]float64{"loss": math.Sin(float64(round))}, Scores: run.Scores{Validation: scoresOf(round), Test: scoresOf(-round)},
-			Staleness: &run.Staleness{Max: round % 7}, Prune: &run.Pruning{Level: round % 5}, Privacy: &run.Privacy{Epsilon: float64(round)},
+			Staleness: &run.Staleness{Max: round % 7}, Prune: &run.PrunedRound{Level: round % 5}, Privacy: &run.Privacy{Epsilon: float64(round)},
 		})
 	}
 	var text strings.Builder

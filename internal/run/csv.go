@@ -18,7 +18,10 @@ func TextCell(text string) string {
 	if value, err := strconv.ParseFloat(text, 64); err == nil && !math.IsInf(value, 0) {
 		return text
 	}
-	return formula.ReplaceAllString(text, "$1'$2")
+	for formula.MatchString(text) { // one match may have taken the tab that begins the next
+		text = formula.ReplaceAllString(text, "$1'$2")
+	}
+	return text
 }
 
 // AppendCells appends each text as a TextCell.

@@ -53,7 +53,7 @@ func (c *Curves) Add(r *Record) {
 	if c.Last = r; c.lines == nil {
 		c.lines = map[[2]string]*thinned{}
 	}
-	add := func(group string, round int, values map[string]float64) {
+	r.eachFigure(func(group string, round int, values map[string]float64) {
 		for name, value := range values {
 			key := [2]string{group, name}
 			if c.lines[key] == nil && len(c.lines) < mostCurves {
@@ -63,27 +63,7 @@ func (c *Curves) Add(r *Record) {
 				line.add(point{float64(round), r.SimulatedSeconds, float64(r.BytesUp + r.BytesDown), value})
 			}
 		}
-	}
-	add("train", r.Round, r.Train)
-	scored := r.Round
-	if r.ScoredRound > 0 {
-		scored = r.ScoredRound
-	}
-	if r.Validation != nil {
-		add("validation", scored, r.Validation.Values)
-	}
-	if r.Test != nil {
-		add("test", scored, r.Test.Values)
-	}
-	if r.Staleness != nil {
-		add("staleness", r.Round, map[string]float64{"mean": r.Staleness.Mean, "max": float64(r.Staleness.Max)})
-	}
-	if r.Prune != nil {
-		add("prune", r.Round, map[string]float64{"level": float64(r.Prune.Level)})
-	}
-	if r.Privacy != nil {
-		add("privacy", r.Round, map[string]float64{"epsilon": r.Privacy.Epsilon})
-	}
+	})
 }
 
 // All returns the curves by group, and in each the metrics in their usual order.

@@ -22,9 +22,12 @@ func Exists(elements ...string) bool {
 	return err == nil
 }
 
+// resultFiles are what a finished run may have added to its folder.
+var resultFiles = []string{SummaryFile, ReportFile, model.FileName, CoefficientsFile, ImportanceFile, ComparisonFile, ComparisonPage, StepsFile}
+
 // Holds reports whether a folder has anything that a new run would replace.
 func Holds(dir string) bool {
-	return slices.ContainsFunc([]string{JobFile, MetricsFile, SummaryFile, ReportFile, model.FileName}, func(name string) bool { return Exists(dir, name) })
+	return slices.ContainsFunc(append([]string{JobFile, MetricsFile}, resultFiles...), func(name string) bool { return Exists(dir, name) })
 }
 
 // CheckOurs refuses a folder that has a run's names on files of the user's own.
@@ -37,7 +40,7 @@ func CheckOurs(dir string) error {
 
 // ClearResults removes what a finished run has added to its folder.
 func ClearResults(dir string) error {
-	return remove(dir, SummaryFile, ReportFile, model.FileName, CoefficientsFile, ImportanceFile, ComparisonFile, ComparisonPage, StepsFile, BoardFile)
+	return remove(dir, append(resultFiles, BoardFile)...)
 }
 
 func remove(dir string, names ...string) error {

@@ -41,7 +41,7 @@ type Record struct {
 	Totals
 	Train     map[string]float64 `json:"train"` // the loss, or whatever a trainer reports
 	Staleness *Staleness         `json:"staleness,omitempty"`
-	Prune     *Pruning           `json:"prune,omitempty"`
+	Prune     *PrunedRound       `json:"prune,omitempty"`
 	Privacy   *Privacy           `json:"privacy,omitempty"`
 	Scores
 	ScoredRound int `json:"scored_round,omitempty"` // if the scores are of an earlier round's model
@@ -51,7 +51,7 @@ type Record struct {
 type Staleness struct {
 	Mean    float64 `json:"mean"`
 	Max     int     `json:"max"`
-	Dropped int64   `json:"dropped"` // so far, for being too old
+	Dropped int64   `json:"dropped_updates"` // so far, for being too old
 }
 
 // Totals are what a job has used so far.
@@ -111,13 +111,13 @@ type Summary struct {
 	TrainSeconds float64  `json:"train_seconds"`
 	Totals
 	*Work
-	DroppedUpdates *int64   `json:"dropped_updates,omitempty"`
-	Prune          *Pruned  `json:"prune,omitempty"`
-	Privacy        *Privacy `json:"privacy,omitempty"`
-	ModelSHA256    string   `json:"model_sha256"`
+	DroppedUpdates *int64     `json:"dropped_updates,omitempty"`
+	Prune          *PrunedRun `json:"prune,omitempty"`
+	Privacy        *Privacy   `json:"privacy,omitempty"`
+	ModelSHA256    string     `json:"model_sha256"`
 	Scores
 	Sites    map[string]*Site  `json:"sites"`
-	Files    map[string]string `json:"files,omitempty"` // the SHA-256 of each file that a simulation read
+	Files    map[string]string `json:"files,omitempty"` // by each path that a simulation read: its source.Fingerprint
 	Warnings []string          `json:"warnings,omitempty"`
 }
 
@@ -148,12 +148,12 @@ type Site struct {
 	Left      int              `json:"left_round,omitempty"`    // the first without it
 	Profile   []float64        `json:"prune_profile,omitempty"` // the change in its score at each level from 1
 	Privacy   *Privacy         `json:"privacy,omitempty"`
-	*Part
+	*Participation
 	Scores
 }
 
-// Part is a site's in an asynchronous job.
-type Part struct {
+// Participation is a site's in an asynchronous job.
+type Participation struct {
 	Updates     int64   `json:"updates"`
 	UpdateShare float64 `json:"update_share"`
 	Staleness   float64 `json:"staleness"` // the mean
@@ -179,7 +179,7 @@ type Result struct {
 	Stats        *Stats        // in place of all else, if the job only describes its sites
 }
 
-// Write stores a result, with its report if there is one. The summary goes last, so a folder that has one is complete.
+// Write stores a result, with its report. The summary goes last, so a folder that has one is complete.
 func (r *Result) Write(dir string, report func(io.Writer) error) error {
 	file, err := r.Model.File()
 	if err != nil {
@@ -195,10 +195,8 @@ func (r *Result) Write(dir string, report func(io.Writer) error) error {
 	if err := r.writeTables(dir); err != nil {
 		return err
 	}
-	if report != nil {
-		if err := disk.Replace(filepath.Join(dir, ReportFile), report); err != nil {
-			return err
-		}
+	if err := disk.Replace(filepath.Join(dir, ReportFile), report); err != nil {
+		return err
 	}
 	return disk.Replace(filepath.Join(dir, SummaryFile), func(w io.Writer) error {
 		encoder := json.NewEncoder(w)

@@ -99,6 +99,11 @@ func MakeStatsFolder(dir string) error {
 	return nil
 }
 
+// HoldsStats reports whether a folder has anything that new statistics would replace.
+func HoldsStats(dir string) bool {
+	return Exists(dir, StatsTableFile) || Exists(dir, StatsFile) || Exists(dir, StatsPage)
+}
+
 // Write stores the statistics, in place of any earlier ones.
 func (s *Stats) Write(dir string) error {
 	content, err := json.MarshalIndent(s, "", "  ")
@@ -112,11 +117,6 @@ func (s *Stats) Write(dir string) error {
 			row = append(row, cell.Text)
 		}
 		rows = append(rows, row)
-	}
-	for _, row := range rows {
-		for i := range row {
-			row[i] = TextCell(row[i])
-		}
 	}
 	return errors.Join(WriteCSV(filepath.Join(dir, StatsTableFile), rows), disk.ReplaceWith(filepath.Join(dir, StatsFile), append(content, '\n')))
 }

@@ -22,8 +22,8 @@ type Coefficient struct {
 	Term     string  `json:"term"`
 	Fitted   bool    `json:"fitted"` // false for a reference level, or a term that was left out
 	Estimate float64 `json:"estimate"`
-	StdError float64 `json:"std_error"` // 0 if it has none
-	Margin   float64 `json:"margin"`    // half of the 95% interval
+	StdError float64 `json:"standard_error"` // 0 if it has none
+	Margin   float64 `json:"margin"`         // half of the 95% interval
 	P        float64 `json:"p"`
 	Note     string  `json:"note,omitempty"`
 }
@@ -112,7 +112,7 @@ func coefficientRows(coefficients []Coefficient, task job.Task) (rows [][]string
 		}
 		rows = append(rows, append(fit, note))
 	}
-	add("class", []string{"term", "estimate", "std_error", "low", "high", "p_value"}, []string{"odds_ratio", "odds_ratio_low", "odds_ratio_high"}, "note")
+	add("class", []string{"term", "estimate", "standard_error", "low", "high", "p_value"}, []string{"odds_ratio", "odds_ratio_low", "odds_ratio_high"}, "note")
 	for _, c := range coefficients {
 		low, high, sure := c.Estimate-c.Margin, c.Estimate+c.Margin, c.StdError > 0
 		add(c.Class,

@@ -2,7 +2,6 @@ package run
 
 import (
 	"bytes"
-	"cmp"
 	"encoding/binary"
 	"encoding/json"
 	"errors"
@@ -17,7 +16,6 @@ import (
 	"google.golang.org/protobuf/encoding/protowire"
 
 	"github.com/consort-fl/consort/internal/disk"
-	"github.com/consort-fl/consort/internal/metric"
 )
 
 // BoardFile is a run's TensorBoard events, which it finds by "tfevents" in the name.
@@ -90,20 +88,21 @@ func (b *Board) appendRecord(to []byte, r *Record) []byte {
 		"total/updates": float64(r.Updates), "total/seconds": r.SimulatedSeconds,
 		"total/bytes_up": float64(r.BytesUp), "total/bytes_down": float64(r.BytesDown),
 	}
-	for name, value := range r.Train {
-		scalars["train/"+name] = value
+	if r.Staleness != nil {
+		scalars["total/dropped_updates"] = float64(r.Staleness.Dropped)
 	}
-	if s := r.Staleness; s != nil {
-		scalars["staleness/mean"], scalars["staleness/max"], scalars["staleness/dropped"] = s.Mean, float64(s.Max), float64(s.Dropped)
-	}
-	scores := map[string]float64{}
-	for split, report := range map[string]*metric.Report{"validation/": r.Validation, "test/": r.Test} {
-		for name, value := range cmp.Or(report, &metric.Report{}).Values {
-			scores[split+name] = value
+	earlier := map[string]float64{}
+	r.eachFigure(func(group string, round int, values map[string]float64) {
+		into := scalars
+		if round != r.Round {
+			into = earlier
 		}
-	}
+		for name, value := range values {
+			into[group+"/"+name] = value
+		}
+	})
 	to = b.appendScalars(to, r.SimulatedSeconds, r.Round, scalars)
-	return b.appendScalars(to, r.SimulatedSeconds, cmp.Or(r.ScoredRound, r.Round), scores)
+	return b.appendScalars(to, r.SimulatedSeconds, r.ScoredRound, earlier)
 }
 
 func (b *Board) appendScalars(to []byte, seconds float64, step int, scalars map[string]float64) []byte {

@@ -111,7 +111,7 @@ func encode[H any](header H, keys []uint32, v sparse.Vector) io.Reader {
 	head, _ := binary.Append(nil, binary.LittleEndian, frame[H]{formatVersion, header, [3]uint32{uint32(len(keys)), uint32(len(v.Bias)), uint32(len(v.Values))}})
 	readers := []io.Reader{bytes.NewReader(head)}
 	for _, words := range [][]uint32{keys, tensor.Cast[uint32](v.Bias), tensor.Cast[uint32](v.Values)} {
-		readers = append(readers, bytes.NewReader(tensor.Of("", words).Data))
+		readers = append(readers, bytes.NewReader(tensor.Bytes(words)))
 	}
 	return io.MultiReader(readers...)
 }
@@ -162,7 +162,7 @@ func readWords(r io.Reader, length int) (words []uint32, err error) {
 	for have := 0; have < length && err == nil; have = len(words) {
 		next := min(length, max(atFirst, growth*have))
 		words = slices.Grow(words, next-have)[:next]
-		_, err = io.ReadFull(r, tensor.Of("", words[have:]).Data)
+		_, err = io.ReadFull(r, tensor.Bytes(words[have:]))
 	}
 	return words, err
 }

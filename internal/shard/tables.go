@@ -18,8 +18,8 @@ func (l Layout) Cut(keys []uint32, partition int) int {
 
 // located is some keys, and where their entries were when each table had moved so often.
 type located struct {
-	keys, places []uint32
-	cuts, moves  []int // by table
+	keys, places   []uint32
+	cuts, rehashes []int // by table
 }
 
 // unplaced returns keys that no table has been asked for.
@@ -83,9 +83,9 @@ func (g *generation) read(keys []uint32) *Reply {
 // placesIn returns the places of the keys that a table holds, and where in the reply or the gradient their values start.
 func (g *generation) placesIn(table int, l *located) (places []uint32, start int) {
 	from, to, t := l.cuts[table], l.cuts[table+1], g.tables[table]
-	if l.moves[table] != t.Moves() {
+	if l.rehashes[table] != t.Rehashes() {
 		t.Locate(l.places[from:to], l.keys[from:to])
-		l.moves[table] = t.Moves()
+		l.rehashes[table] = t.Rehashes()
 	}
 	return l.places[from:to], from * g.Rule.Outputs
 }

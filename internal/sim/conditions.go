@@ -1,9 +1,7 @@
 package sim
 
 import (
-	"context"
 	"fmt"
-	"maps"
 	"math"
 	"math/rand/v2"
 	"slices"
@@ -26,53 +24,6 @@ type Conditions struct {
 const never = math.MaxInt64 / 4
 
 func seconds(s float64) time.Duration { return time.Duration(min(s*float64(time.Second), never)) }
-
-// chooseGroups checks the sites that the conditions name, and draws those of each fault.
-func (f *Federation) chooseGroups(ctx context.Context, check func(key, name string) error) error {
-	j := f.Job
-	j.Simulate.Faults = slices.Clone(j.Simulate.Faults)
-	checkAll := func(key string, i int, group job.Group) (err error) {
-		for at := 0; at < len(group.Sites) && err == nil; at++ {
-			err = check(fmt.Sprintf("simulate.%s.%d.sites.%d", key, i, at), group.Sites[at])
-		}
-		return err
-	}
-	for i := range j.Simulate.Faults {
-		group := &j.Simulate.Faults[i].Group
-		if err := checkAll("faults", i, *group); err != nil {
-			return err
-		}
-		if group.Share > 0 {
-			sites := slices.DeleteFunc(slices.Clone(f.Roster), func(site string) bool { return slices.Contains(j.Members.External, site) })
-			seed.Shuffle(seed.Stream(j.Seed, i, "", "faults"), sites)
-			group.Sites = sites[:min(len(sites), max(1, int(math.Round(group.Share*float64(len(sites))))))]
-		}
-		*group = job.Group{Sites: slices.Sorted(slices.Values(group.Sites))}
-	}
-	for i, delay := range j.Simulate.Delays {
-		if err := checkAll("delays", i, delay.Group); err != nil {
-			return err
-		}
-	}
-	for i, sites := range f.delayGroups() {
-		if len(sites) == 0 && len(j.Simulate.Delays) > 1 {
-			f.warnings = append(f.warnings, fmt.Sprintf("simulate.delays.%d applies to no site, since its share of so few rounds to none; raise it, or name the sites", i))
-		}
-	}
-	if f.held == nil && slices.ContainsFunc(j.Simulate.Delays, func(delay job.Delay) bool { return delay.Rows > 0 }) {
-		return f.holdAll(ctx)
-	}
-	return nil
-}
-
-// CheckSites refuses a job that names a site which it does not have. It reads no data, so it passes one whose sites only the data names.
-func CheckSites(ctx context.Context, j *job.Job) error {
-	if j.Simulate.Train != nil || len(j.Simulate.Sites) == 0 {
-		return nil
-	}
-	f := &Federation{Job: new(*j), held: map[string]data.Splits{}}
-	return f.chooseMembers(ctx, slices.Sorted(maps.Keys(j.Simulate.Sites)))
-}
 
 // delayGroups lists the sites of each delay: those that it names, or its share of the other sites that train, drawn at random.
 func (f *Federation) delayGroups() (groups [][]string) {

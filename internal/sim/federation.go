@@ -7,7 +7,6 @@ import (
 	"slices"
 
 	"github.com/consort-fl/consort/internal/data"
-	"github.com/consort-fl/consort/internal/fault"
 	"github.com/consort-fl/consort/internal/job"
 	"github.com/consort-fl/consort/internal/model"
 	"github.com/consort-fl/consort/internal/strategy"
@@ -104,41 +103,6 @@ func (f *Federation) deal(ctx context.Context) error {
 		f.held[site] = data.Splits{data.Train: rows}
 	}
 	return err
-}
-
-func (f *Federation) chooseMembers(ctx context.Context, sites []string) error {
-	j := f.Job
-	check := func(key, name string, among []string) error {
-		if _, known := slices.BinarySearch(among, name); !known {
-			return j.Errorf(key, "%s is not one of the job's sites; %s", fault.Quote(name), fault.Suggest(name, among))
-		}
-		return nil
-	}
-	for _, list := range []struct {
-		key   string
-		names []string
-	}{{"members.sites", j.Members.Sites}, {"members.external", j.Members.External}} {
-		for i, name := range list.names {
-			if err := check(fmt.Sprint(list.key, ".", i), name, sites); err != nil {
-				return err
-			}
-		}
-	}
-	if f.Roster = sites; j.Members.Sites != nil {
-		f.Roster = j.Members.Listed()
-	}
-	if training := len(f.Roster) - len(j.Members.External); j.Members.Minimum > training {
-		return j.Errorf("members.minimum", "is %d, but the job has only %d sites that are not external; lower it", j.Members.Minimum, training)
-	}
-	for _, name := range slices.Sorted(maps.Keys(j.Members.Overrides)) {
-		if err := check("members.overrides."+name, name, f.Roster); err != nil {
-			return err
-		}
-		if slices.Contains(j.Members.External, name) {
-			return j.Errorf("members.overrides."+name, "is for an external site, which never trains; remove it")
-		}
-	}
-	return f.chooseGroups(ctx, func(key, name string) error { return check(key, name, f.Roster) })
 }
 
 // Open reads one site's data.

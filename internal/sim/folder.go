@@ -30,12 +30,12 @@ const (
 // folder is a run folder that this process has locked. Nothing in it changes until
 // the sites have agreed a plan, so a job with a mistake in it costs no earlier result.
 type folder struct {
-	dir     string
-	created bool
-	lock    *flock.Flock
-	store   *store
-	now     func() (*inputs, error)
-	inputs  *inputs // once the run has begun or been resumed
+	dir           string
+	created       bool
+	lock          *flock.Flock
+	store         *store
+	currentInputs func() (*inputs, error)
+	inputs        *inputs // once the run has begun or been resumed
 }
 
 func openFolder(j *job.Job, o Options) (*folder, error) {
@@ -91,12 +91,14 @@ func (f *folder) checkResume(ctx context.Context, federation *Federation, watch 
 	} else if f.inputs, err = f.readInputs(); err != nil {
 		return nil, err
 	}
-	now, err := f.now()
+	now, err := f.currentInputs()
 	if err != nil {
 		return nil, err
 	}
-	for _, path := range slices.Concat(slices.Sorted(maps.Keys(now.Files)), slices.Sorted(maps.Keys(f.inputs.Files))) {
-		if now.Files[path] != f.inputs.Files[path] {
+	for _, path := range slices.Sorted(maps.Keys(f.inputs.Files)) {
+		if fingerprint, found := now.Files[path]; !found {
+			return nil, fault.Input("%s cannot be found or reached, to check that it is as when the run in %s began; restore it and try again, or start again with --overwrite", path, f.dir)
+		} else if fingerprint != f.inputs.Files[path] {
 			return nil, fault.Input("%s has changed since the run in %s began; restore it, or start again with --overwrite", path, f.dir)
 		}
 	}
@@ -126,7 +128,7 @@ func (f *folder) readInputs() (*inputs, error) {
 // begin replaces whatever run the folder held by a new one. The order leaves
 // nothing, after a crash at any point, that could be taken for a part of the new run.
 func (f *folder) begin(j *job.Job) error {
-	in, err := f.now()
+	in, err := f.currentInputs()
 	if err != nil {
 		return err
 	}
@@ -154,14 +156,11 @@ func (f *folder) begin(j *job.Job) error {
 	)
 }
 
-func (f *folder) finish(j *job.Job, result *run.Result, isAside bool) error {
+func (f *folder) finish(j *job.Job, result *run.Result) error {
 	if err := f.store.finish(); err != nil {
 		return err
 	}
 	result.Summary.Files = f.inputs.Files
-	if isAside {
-		return result.Write(f.dir, nil)
-	}
 	metrics, err := os.Open(filepath.Join(f.dir, run.MetricsFile))
 	if err != nil {
 		return err

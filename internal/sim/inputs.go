@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"maps"
-	"os"
 	"runtime"
 	"slices"
 
@@ -32,14 +31,14 @@ func inputsOf(ctx context.Context, j *job.Job) (*inputs, error) {
 	}
 	found := map[string][]*source.File{}
 	for _, path := range slices.Compact(slices.Sorted(slices.Values(paths))) {
-		if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() && !info.IsDir() {
-			continue // a pipe, which has been read
+		if source.IsPipe(path) {
+			continue // only the loader may read it
 		}
 		if path == j.Model.From {
 			path = model.PathIn(path)
 		}
 		switch files, err := (*source.Settings)(nil).Find(ctx, path); {
-		case err != nil: // what is missing is of a site that is no member
+		case err != nil: // if a member needs it, the loader says so
 		case files[0].Within == "":
 			found[files[0].Name] = files
 		default:

@@ -123,13 +123,13 @@ func TestPrunedRoundsRecordTheirCost(t *testing.T) {
 	full := float64(s.records()[0].Prune.BytesUp)
 	result := s.run("prune={level: 2, fraction: 0.5}")
 	for i, record := range s.records() {
-		expect(t, "the round", record.Prune, &run.Pruning{Level: 2, Sparsity: 0.75, Passes: 9, BytesUp: record.Prune.BytesUp})
+		expect(t, "the round", record.Prune, &run.PrunedRound{Level: 2, Sparsity: 0.75, Passes: 9, BytesUp: record.Prune.BytesUp})
 		expect(t, "the time", record.SimulatedSeconds, float64(15*(i+1)))
 		share := float64(record.Prune.BytesUp) / full
 		expect(t, fmt.Sprint("the upload's share, ", share, ", is as stated"), math.Abs(share-result.Summary.Prune.UploadShare) < 0.02 && share < 0.33, true)
 	}
-	expect(t, "level 0", dense.Prune, &run.Pruned{Levels: []int{2, 0, 0, 0, 0}, UploadShare: 1, Passes: 6})
-	expect(t, "level 2", result.Summary.Prune, &run.Pruned{Levels: []int{0, 0, 2, 0, 0}, UploadShare: result.Summary.Prune.UploadShare, Passes: 18})
+	expect(t, "level 0", dense.Prune, &run.PrunedRun{Levels: []int{2, 0, 0, 0, 0}, UploadShare: 1, Passes: 6})
+	expect(t, "level 2", result.Summary.Prune, &run.PrunedRun{Levels: []int{0, 0, 2, 0, 0}, UploadShare: result.Summary.Prune.UploadShare, Passes: 18})
 
 	summary := s.run(byAgent, "stop.target.accuracy=0.99", "prune.traffic_weight=0.5").Summary
 	passes, reward, accuracy := int64(3*4), 0.0, 0.0 // the probe's

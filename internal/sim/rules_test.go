@@ -75,8 +75,8 @@ func TestStalenessAndSharesAreRecorded(t *testing.T) {
 	}
 	expect(t, "by round", staleness, []run.Staleness{{}, {Mean: 1, Max: 1}, {Mean: 1, Max: 1}, {Mean: 1, Max: 1, Dropped: 1}})
 	expect(t, "dropped", *summary.DroppedUpdates, 1)
-	expect(t, "by site", []run.Part{*summary.Sites["a"].Part, *summary.Sites["b"].Part, *summary.Sites["d"].Part},
-		[]run.Part{{Updates: 2, UpdateShare: 0.5, Staleness: 0.5}, {Updates: 2, UpdateShare: 0.5, Staleness: 1}, {Dropped: 1}})
+	expect(t, "by site", []run.Participation{*summary.Sites["a"].Participation, *summary.Sites["b"].Participation, *summary.Sites["d"].Participation},
+		[]run.Participation{{Updates: 2, UpdateShare: 0.5, Staleness: 0.5}, {Updates: 2, UpdateShare: 0.5, Staleness: 1}, {Dropped: 1}})
 }
 
 func TestFirstFullBufferIsARoundOfFedAvg(t *testing.T) {

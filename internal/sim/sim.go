@@ -15,6 +15,12 @@ import (
 	"github.com/consort-fl/consort/internal/strategy"
 )
 
+// MostThreads bounds Options.Threads.
+const MostThreads = 4096
+
+// UsualProcesses is the most that run a trainer by default. Each may hold a model, on one GPU.
+const UsualProcesses = 4
+
 // Options say where and how a job is simulated.
 type Options struct {
 	Out         string // the run folder
@@ -30,7 +36,6 @@ type Options struct {
 
 	processes int // of a trainer
 	vault     fed.Vault
-	isAside   bool // nobody will read its report
 }
 
 // Resumed tells that a run goes on after a round that it had finished before.
@@ -55,7 +60,7 @@ func Run(ctx context.Context, j *job.Job, o Options) (*run.Result, error) {
 			}
 		}
 	}
-	result, err := runIn(ctx, j, o, func() (*Federation, error) { return o.Tables.Federation(ctx, j) })
+	result, err := runIn(ctx, j, o)
 	if err == nil && o.TensorBoard {
 		err = board.Finish()
 	}
@@ -67,9 +72,8 @@ func (o *Options) settle() error {
 	if o.Resume && o.Overwrite {
 		return fault.Input("--resume keeps a run and --overwrite replaces it; give one of them")
 	}
-	const usualProcesses = 4 // each may hold a model, on one GPU
 	if o.processes = o.Threads; o.Threads <= 0 {
-		o.Threads, o.processes = runtime.GOMAXPROCS(0), min(runtime.GOMAXPROCS(0), usualProcesses)
+		o.Threads, o.processes = runtime.GOMAXPROCS(0), min(runtime.GOMAXPROCS(0), UsualProcesses)
 	}
 	var turn sync.Mutex
 	watch := o.Watch
@@ -82,7 +86,7 @@ func (o *Options) settle() error {
 	return nil
 }
 
-func runIn(ctx context.Context, j *job.Job, o Options, federate func() (*Federation, error)) (result *run.Result, err error) {
+func runIn(ctx context.Context, j *job.Job, o Options) (result *run.Result, err error) {
 	if err := o.settle(); err != nil {
 		return nil, err
 	}
@@ -97,12 +101,12 @@ func runIn(ctx context.Context, j *job.Job, o Options, federate func() (*Federat
 	}()
 	// The files are hashed while they are loaded.
 	hashing, stop := context.WithCancel(ctx)
-	folder.now = sync.OnceValues(func() (*inputs, error) { return inputsOf(hashing, j) })
+	folder.currentInputs = sync.OnceValues(func() (*inputs, error) { return inputsOf(hashing, j) })
 	var hasher sync.WaitGroup
-	hasher.Go(func() { _, _ = folder.now() })
+	hasher.Go(func() { _, _ = folder.currentInputs() })
 	defer hasher.Wait()
 	defer stop()
-	f, err := federate()
+	f, err := o.Tables.Federation(ctx, j)
 	if err != nil && ctx.Err() != nil {
 		return nil, errors.Join(ErrInterrupted, ctx.Err())
 	}
@@ -121,7 +125,7 @@ func runIn(ctx context.Context, j *job.Job, o Options, federate func() (*Federat
 	if err != nil {
 		return nil, err
 	}
-	return result, folder.finish(f.settled(result.Model.Schema.Rules.Label, result.Summary.Task), result, o.isAside)
+	return result, folder.finish(strategy.Settled(f.Job, result), result)
 }
 
 func (f *Federation) run(ctx context.Context, folder *folder, o Options) (*run.Result, error) {
@@ -186,12 +190,21 @@ func (f *Federation) drive(ctx context.Context, store keeper, o Options, made fu
 	return rt.Strategy().Result(rt)
 }
 
-// runAside runs the federation's job without keeping its folder.
+// runAside runs the federation's job for its result alone. The folder only keeps the sites' state out of memory.
 func (f *Federation) runAside(ctx context.Context, threads int) (result *run.Result, err error) {
-	dir, err := os.MkdirTemp("", "consort-aside-")
-	if err != nil {
+	o := Options{Threads: threads}
+	if o.Out, err = os.MkdirTemp("", "consort-aside-"); err != nil {
 		return nil, err
 	}
-	defer func() { err = errors.Join(err, os.RemoveAll(dir)) }()
-	return runIn(ctx, f.Job, Options{Out: dir, Threads: threads, isAside: true}, func() (*Federation, error) { return f, nil })
+	defer func() { err = errors.Join(err, os.RemoveAll(o.Out)) }()
+	folder, err := openFolder(f.Job, o)
+	if err = errors.Join(err, o.settle()); err != nil {
+		return nil, err
+	}
+	defer func() { err = errors.Join(err, folder.close()) }()
+	folder.currentInputs = func() (*inputs, error) { return &inputs{}, nil }
+	if result, err = f.run(ctx, folder, o); err != nil && ctx.Err() != nil {
+		return nil, errors.Join(ErrInterrupted, ctx.Err())
+	}
+	return result, err
 }

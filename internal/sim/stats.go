@@ -2,13 +2,11 @@ package sim
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
 	"slices"
 
 	"github.com/consort-fl/consort/internal/data"
 	"github.com/consort-fl/consort/internal/fault"
-	"github.com/consort-fl/consort/internal/fed"
 	"github.com/consort-fl/consort/internal/job"
 	"github.com/consort-fl/consort/internal/run"
 	"github.com/consort-fl/consort/internal/strategy"
@@ -39,17 +37,9 @@ func Stats(ctx context.Context, j *job.Job) (*run.Stats, error) {
 	if err := o.settle(); err != nil {
 		return nil, err
 	}
-	result, err := f.drive(ctx, &unkept{}, o, func(*strategy.Job) {})
+	result, err := f.drive(ctx, &memoryStore{}, o, func(*strategy.Job) {})
 	if err != nil {
 		return nil, err
 	}
 	return result.Stats, nil
 }
-
-// unkept is the store of a job of one Step, which has nothing to resume from.
-type unkept struct{ fed.MemoryStates }
-
-func (*unkept) Load() (*fed.Checkpoint, []fed.Entry, error)     { return nil, nil, nil }
-func (*unkept) Last() (*fed.Checkpoint, error)                  { return nil, nil }
-func (*unkept) Append(fed.Entry) error                          { return nil }
-func (*unkept) Commit(*fed.Checkpoint, []json.RawMessage) error { return nil }

@@ -39,7 +39,7 @@ func (r *reading) isRemote() (remote bool) {
 
 // findFiles refuses a pipe, which a job could read only once.
 func findFiles(ctx context.Context, storage *source.Settings, path string) ([]*source.File, error) {
-	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() && !info.IsDir() {
+	if source.IsPipe(path) {
 		return nil, fault.Input("it is a pipe or a device; name a file that can be read")
 	}
 	return storage.Find(ctx, path)

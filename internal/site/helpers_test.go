@@ -166,18 +166,18 @@ func (c *clinic) submitAs(user *remote.Client, sets ...string) string {
 }
 
 func (c *clinic) resume(id string) {
-	_, err := c.admin.Jobs.ResumeJob(c.t.Context(), &wire.ResumeJobRequest{Id: id})
+	_, err := c.admin.Jobs.ResumeJob(c.t.Context(), &wire.ResumeJobRequest{JobId: id})
 	must(c.t, err)
 }
 
 func (c *clinic) job(id string) *wire.Job {
-	response, err := c.admin.Jobs.GetJob(c.t.Context(), &wire.GetJobRequest{Id: id})
+	response, err := c.admin.Jobs.GetJob(c.t.Context(), &wire.GetJobRequest{JobId: id})
 	must(c.t, err)
 	return response.Job
 }
 
 func (c *clinic) summary(id string) (summary run.Summary) {
-	result, err := c.admin.Jobs.GetResult(c.t.Context(), &wire.GetResultRequest{Id: id})
+	result, err := c.admin.Jobs.GetResult(c.t.Context(), &wire.GetResultRequest{JobId: id})
 	must(c.t, err)
 	must(c.t, json.Unmarshal([]byte(result.SummaryJson), &summary))
 	return summary

@@ -94,7 +94,7 @@ func (p *Protection) check(site string, j *job.Job) error {
 func (p *Protection) checkLabel(t *data.Table, j *job.Job) error {
 	switch {
 	case p.Labels != nil && !slices.ContainsFunc(p.Labels, t.Label.IsNamed):
-		return refuse("its policy.labels does not list the job's label")
+		return refuse("its policy.labels does not list the job's label; its operator may add it in site.yaml")
 	case j.IsPrivate() && slices.ContainsFunc(slices.Collect(maps.Keys(j.Data.Missing)), t.Label.IsNamed):
 		return refuse("data.missing names the label, and under privacy.differential the rows that this left out would be counted exactly; " +
 			"remove it there, and have the sites blank such labels with values in site.yaml")
@@ -107,9 +107,9 @@ func (p *Protection) admit(site string, identity []byte) error {
 	switch pinned, _ := hex.DecodeString(p.Peers[site]); {
 	case p.Peers == nil:
 	case len(pinned) == 0:
-		return errors.New("its policy.peers does not list that site")
+		return errors.New("its policy.peers does not list that site; its operator may add it in site.yaml")
 	case !bytes.Equal(pinned, identity):
-		return errors.New("its policy.peers has another key for that site")
+		return errors.New("its policy.peers has another key for that site; the two operators must compare keys")
 	}
 	return nil
 }

@@ -103,7 +103,7 @@ func TestLifetimeBudgetHoldsAcrossJobsAndRestarts(t *testing.T) {
 	waiting := c.submit(private(3, "members.sites=[zurich, absent]")...)
 	eventually(t, "a job that the site has joined has its part", func() bool { return spent() == 3 })
 	c.awaitEnd(c.submit(private(3)...), wire.Failed, "of which 2 is left")
-	_, err := c.admin.Jobs.CancelJob(t.Context(), &wire.CancelJobRequest{Id: waiting})
+	_, err := c.admin.Jobs.CancelJob(t.Context(), &wire.CancelJobRequest{JobId: waiting})
 	must(t, err)
 	eventually(t, "its part is free again", func() bool { return spent() == 0 })
 

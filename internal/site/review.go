@@ -30,8 +30,8 @@ type Review struct {
 	Rounds    int       `json:"rounds"`
 	Sites     []string  `json:"sites,omitempty"` // that the job names
 	External  bool      `json:"external,omitempty"`
-	Values    string    `json:"values,omitempty"` // in a valuation, the job whose sites it values
-	Shards    int       `json:"shards,omitempty"` // that the site connects to, beside the coordinator
+	Values    string    `json:"valued_job,omitempty"` // in a valuation, the job whose sites it values
+	Shards    int       `json:"shards,omitempty"`     // that the site connects to, beside the coordinator
 	Trainings int32     `json:"trainings,omitempty"`
 	Stats     bool      `json:"stats,omitempty"`     // it only gathers summary statistics, and has no model
 	MinCount  int       `json:"min_count,omitempty"` // for those

@@ -124,7 +124,7 @@ func (r *reading) checkHeader(splits data.Splits, remember bool) error {
 	defer headersMutex.Unlock()
 	path, stored := r.folder.path(headersFile), storedHeaders{format, map[string][]string{}}
 	if err := disk.ReadJSON(path, "site's record of headers", format, &stored); err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return errors.New("its record of headers cannot be read")
+		return errors.New("its record of headers cannot be read; its operator must restore that file")
 	}
 	first, known := stored.Headers[r.job.Data.Name]
 	if known && !slices.EqualFunc(first, r.job.Data.Header, strings.EqualFold) {

@@ -148,7 +148,7 @@ type Account struct {
 	Data       string         `json:"data"`
 	Received   time.Time      `json:"received"`
 	Membership string         `json:"membership"`
-	Ended      string         `json:"ended,omitempty"`
+	Ended      string         `json:"state,omitempty"` // once the job has ended
 	Model      string         `json:"model,omitempty"` // the path of the final one
 	Charge     *Charge        `json:"charge,omitempty"`
 	Scores     *run.OwnScores `json:"scores,omitempty"` // that have stayed here

@@ -30,7 +30,6 @@ type File struct {
 	open       opener
 	remote     bool
 	sequential bool
-	pipe       bool
 }
 
 // opener starts a read from offset up to end, or of all the rest if end is -1.
@@ -49,9 +48,6 @@ func Memory(name string, content []byte) *File {
 
 // Seekable reports whether a read can start anywhere without fetching what comes before.
 func (f *File) Seekable() bool { return !f.sequential }
-
-// IsPipe reports whether the content came from a pipe, so that Find cannot get it again.
-func (f *File) IsPipe() bool { return f.pipe }
 
 // Open reads length bytes from offset, or to the end if length is negative or the file ends sooner.
 // It fails if the file is no longer the version that Find saw. Read returns io.EOF only after all those bytes.

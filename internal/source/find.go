@@ -3,6 +3,7 @@ package source
 import (
 	"cmp"
 	"context"
+	"os"
 	"path/filepath"
 	"regexp"
 
@@ -21,6 +22,15 @@ func (s *Settings) Find(ctx context.Context, path string) ([]*File, error) {
 		file.Member = member
 	}
 	return files, err
+}
+
+// IsPipe reports whether a path names a pipe or a device, which can be read only once.
+func IsPipe(path string) bool {
+	if match := withMember.FindStringSubmatch(path); match != nil {
+		path = match[1]
+	}
+	info, err := os.Stat(path)
+	return err == nil && !info.Mode().IsRegular() && !info.IsDir()
 }
 
 var withMember = regexp.MustCompile(`(?i)^(.*\.npz(?:\?[^#]*)?)#([^#/\\.]+)$`)

@@ -27,7 +27,8 @@ type entry struct {
 
 const wildcards = "*?["
 
-func isGlob(name string) bool { return strings.ContainsAny(name, wildcards) }
+// IsGlob reports whether a path has wildcards.
+func IsGlob(name string) bool { return strings.ContainsAny(name, wildcards) }
 
 // pattern is one level of a glob.
 type pattern string
@@ -54,7 +55,7 @@ func expand(ctx context.Context, t tree, name string) ([]*File, error) {
 	switch {
 	case file != nil:
 		return []*File{file}, nil
-	case err != nil && (!errors.Is(err, fs.ErrNotExist) || !isGlob(name)):
+	case err != nil && (!errors.Is(err, fs.ErrNotExist) || !IsGlob(name)):
 		return nil, err
 	}
 	var found listed
@@ -96,7 +97,7 @@ func asFolder(name string) string {
 func glob(ctx context.Context, t tree, name string, wantFolders bool) ([]entry, error) {
 	parent, last := path.Split(name)
 	folders := []entry{{name: parent}}
-	if isGlob(parent) {
+	if IsGlob(parent) {
 		_, err := t.stat(ctx, parent)
 		if errors.Is(err, fs.ErrNotExist) {
 			folders, err = glob(ctx, t, strings.TrimRight(parent, "/"), true)
@@ -116,14 +117,14 @@ func collect(ctx context.Context, t tree, folders []entry, level string, wantFol
 	}
 	var found listed
 	visit := func(e entry) error {
-		if isFolder := e.file == nil; isFolder != wantFolders || isGlob(level) && isMarked(e.name) && !HasImageName(e.name) {
+		if isFolder := e.file == nil; isFolder != wantFolders || IsGlob(level) && isMarked(e.name) && !HasImageName(e.name) {
 			return ctx.Err()
 		}
 		found.entries = append(found.entries, e)
 		return found.count(ctx)
 	}
 	for _, folder := range folders {
-		if name := asFolder(folder.name); isGlob(level) {
+		if name := asFolder(folder.name); IsGlob(level) {
 			err = t.list(ctx, name, p, visit)
 		} else {
 			var file *File

@@ -20,7 +20,7 @@ func (localTree) stat(ctx context.Context, name string) (*File, error) {
 	path := filepath.FromSlash(name)
 	info, err := os.Stat(path)
 	switch {
-	case err != nil && isGlob(name) && !errors.Is(err, fs.ErrPermission):
+	case err != nil && IsGlob(name) && !errors.Is(err, fs.ErrPermission):
 		return nil, errMissing // Windows calls such a name invalid
 	case err != nil:
 		return nil, unreadable(err)
@@ -100,7 +100,6 @@ func readPipe(ctx context.Context, path string) (*File, error) {
 			return nil, err
 		}
 	}
-	file.pipe = true
 	return file, nil
 }
 

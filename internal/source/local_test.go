@@ -25,7 +25,7 @@ func TestLocalAndMemoryRanges(t *testing.T) {
 	for _, file := range []*File{Memory("m", content), findOne(t, nil, write(t, t.TempDir(), "f", string(content)))} {
 		wantRanges(t, file, content)
 		wantContent(t, file, 9000, 1<<63-1, nil)
-		if !file.Seekable() || file.IsPipe() || file.Size != 5000 {
+		if !file.Seekable() || file.Size != 5000 {
 			t.Errorf("%+v", file)
 		}
 	}

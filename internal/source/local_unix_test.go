@@ -17,8 +17,8 @@ func TestPipe(t *testing.T) {
 		return path
 	}
 	set(t, &limits.pipeBytes, 2000)
-	file := findOne(t, nil, pipe(noise(2000)))
-	if wantRanges(t, file, noise(2000)); !file.IsPipe() {
+	path := pipe(noise(2000))
+	if wantRanges(t, findOne(t, nil, path), noise(2000)); !IsPipe(path) || IsPipe(t.TempDir()) {
 		t.Error("not a pipe")
 	}
 	wantRanges(t, findOne(t, nil, pipe(noise(5000))), noise(5000)) // past what stays in memory

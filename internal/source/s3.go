@@ -161,7 +161,7 @@ func (b *bucket) stat(ctx context.Context, key string) (file *File, err error) {
 		})
 	}
 	// AWS may say this of a key that does not exist. If it is meant, the glob's listing will say it again.
-	if refused, ok := errors.AsType[*s3Error](err); ok && refused.code == "AccessDenied" && isGlob(key) {
+	if refused, ok := errors.AsType[*s3Error](err); ok && refused.code == "AccessDenied" && IsGlob(key) {
 		return nil, errMissing
 	}
 	if !errors.Is(err, fs.ErrNotExist) {

@@ -18,11 +18,11 @@ func (s *Settings) findOnWeb(ctx context.Context, target string) ([]*File, error
 	if err != nil {
 		return nil, err
 	}
-	site := webClient{transport, s.HTTPS.TokenFiles}
+	client := webClient{transport, s.HTTPS.TokenFiles}
 	var file *File
 	err = whileFinding(ctx, func() (err error) {
 		file, err = probe(ctx, Redacted(target), func(ctx context.Context, byteRange string) (*http.Response, error) {
-			return site.get(ctx, target, byteRange)
+			return client.get(ctx, target, byteRange)
 		})
 		return err
 	})

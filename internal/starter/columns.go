@@ -12,7 +12,7 @@ import (
 
 var (
 	labelName  = regexp.MustCompile(`(?i)^(label|target|outcome|class|y)$`)
-	personName = regexp.MustCompile(`(?i)^(patient|subject|participant|person|customer|client|user|member|account|mrn)[ _.-]?(id|nr|no|number|#)?$`)
+	personName = regexp.MustCompile(`(?i)^((pat(ient)?|u?subj(ect)?|participant|person|cust(omer)?|client|user|member|account|mrn)[ _.-]?(id|nb?r|no|num(ber)?|key|code|#)?|pt?[ _.-]?id)$`)
 )
 
 // unfitLabel says why a column cannot be predicted, or "".
@@ -35,6 +35,8 @@ func (d *drafter) chooseLabel() (*data.ColumnProfile, error) {
 		return nil, fault.Input("--label does not apply, since this data has a label of its own; remove it")
 	case d.Found.FixesLabel:
 		return &columns[len(columns)-1], nil
+	case d.Found.NoLabels != nil:
+		return nil, d.Found.NoLabels
 	case d.Found.Image != nil || len(columns) == 0:
 		return nil, fault.Input("the rows have no labels; for an array, name their file with --labels")
 	case d.Label != "":
@@ -42,7 +44,9 @@ func (d *drafter) chooseLabel() (*data.ColumnProfile, error) {
 	}
 	var label *data.ColumnProfile
 	for i := range columns {
-		if c := &columns[i]; unfitLabel(c) == "" && c.Doubt != data.LikelyID && (label == nil || !labelName.MatchString(label.Name)) {
+		if c := &columns[i]; labelName.MatchString(c.Name) && unfitLabel(c) != "" {
+			return nil, fault.Input(`the column %s is named like the one to predict, but %s; see "consort inspect", or choose another with --label`, fault.Quote(c.Name), unfitLabel(c))
+		} else if unfitLabel(c) == "" && c.Doubt != data.LikelyID && (label == nil || !labelName.MatchString(label.Name)) {
 			label = c
 		}
 	}
@@ -83,21 +87,28 @@ func (d *drafter) writeLabel(label *data.ColumnProfile) {
 	}
 }
 
-// namesPeople reports whether a column can keep each person's rows together, and still leave enough groups to hold out.
-func namesPeople(c *data.ColumnProfile) bool {
+// chooseGroup returns a column that is named like a person's, or else an id that repeats. It must leave enough groups to hold out.
+func (d *drafter) chooseGroup(label *data.ColumnProfile) (group *data.ColumnProfile) {
 	const leastPeople = 20
-	return personName.MatchString(c.Name) && c.Missing == 0 && c.Doubt != data.Unreadable && (c.Distinct >= leastPeople || c.Min != nil && *c.Max-*c.Min >= leastPeople)
+	for i := range d.Found.Columns {
+		switch c := &d.Found.Columns[i]; {
+		case c == label || c.Missing > 0 || c.Doubt == data.Unreadable || c.Holds != "" || c.Variety < leastPeople:
+		case personName.MatchString(c.Name):
+			return c
+		case group == nil && c.Doubt == data.LikelyID && c.Repeats:
+			group = c
+		}
+	}
+	return group
 }
 
 func (d *drafter) writeColumns(label *data.ColumnProfile) error {
-	var group string
+	group := d.chooseGroup(label)
 	var codes []string
 	dropped, features := map[data.Doubt][]string{}, 0
 	for i := range d.Found.Columns {
 		switch c := &d.Found.Columns[i]; {
-		case c == label:
-		case group == "" && namesPeople(c):
-			group = c.Name
+		case c == label, c == group:
 		case c.Doubt == data.LikelyCode:
 			codes, features = append(codes, c.Name), features+1
 		case c.Doubt == "" || c.Doubt == data.TooPrecise:
@@ -109,9 +120,11 @@ func (d *drafter) writeColumns(label *data.ColumnProfile) error {
 	if features == 0 {
 		return fault.Input(`no column but the label is left to learn from; see "consort inspect"`)
 	}
-	if group != "" {
-		d.line("  group: "+scalar(group), "one person's rows stay together, and this is no feature")
-		d.guess("%s is taken to name a person", fault.Quote(group))
+	if group != nil {
+		d.line("  group: "+scalar(group.Name), "one person's rows stay together, and this is no feature")
+		d.guess("%s is taken to name a person", fault.Quote(group.Name))
+	} else {
+		d.line("  # group: COLUMN", "if a person has several rows; or else the scores will be too good")
 	}
 	if len(dropped) > 0 {
 		d.line("  drop:", "")
@@ -126,6 +139,10 @@ func (d *drafter) writeColumns(label *data.ColumnProfile) error {
 		if names := dropped[kind.doubt]; names != nil {
 			d.guess("left out as %s: %s", kind.reason, quoted(names))
 		}
+	}
+	const mostProblems = 5
+	for _, problem := range d.Found.Problems[:min(mostProblems, len(d.Found.Problems))] {
+		d.guess("%s", fault.Printable(problem))
 	}
 	if codes != nil {
 		d.line("  categorical: "+list(codes), "codes, not quantities")

@@ -37,6 +37,7 @@ func Write(r Request) (*Draft, error) {
 		return nil, err
 	}
 	d.line("# A job for Consort. Run it with: consort simulate FILE", "")
+	d.line("# To have an editor complete its keys, see: consort job schema --help", "")
 	d.line("name: "+d.name, "")
 	d.line("\ndata:", "")
 	d.line("  name: "+d.name, "a real site offers its own file with --data "+d.name+"=FILE")
@@ -139,18 +140,24 @@ func (d *drafter) writeModel() {
 		d.line("  # trees: 100\n  # depth: 6", "")
 		d.line("\n# stop: {patience: 10}", "keep the best model, once 10 rounds have brought no better validation loss")
 	}
-	d.line("\n# privacy: {secure_aggregation: true}", "the coordinator then sees only sums over three or more sites")
+	if d.sites() >= 3 && d.Found.Format != job.LibSVM {
+		d.line("\n# privacy: {secure_aggregation: true}", "the coordinator then sees only sums over three or more sites")
+	}
+}
+
+func (d *drafter) sites() int {
+	const mostSites, leastRows = 4, 25
+	return max(1, min(mostSites, d.Found.Rows/leastRows))
 }
 
 func (d *drafter) writeSimulation() {
-	const mostSites, leastRows = 4, 25
 	source := scalar(d.Source.Inputs[0])
 	if d.Source.Labels != "" {
 		source = fmt.Sprintf("{inputs: %s, labels: %s}", source, scalar(d.Source.Labels))
 	}
 	d.line("\nsimulate:", "real sites do not use this section")
 	d.line("  train: "+source, "")
-	d.line(fmt.Sprintf("  partition: {type: iid, sites: %d}", max(1, min(mostSites, d.Found.Rows/leastRows))), "deals the rows out; dirichlet makes the sites differ")
+	d.line(fmt.Sprintf("  partition: {type: iid, sites: %d}", d.sites()), "deals the rows out; dirichlet makes the sites differ")
 	d.line("  # sites: {north: {train: FILE}, south: {train: FILE}}", "in place of both, if each site has a file")
 }
 

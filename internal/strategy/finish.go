@@ -20,7 +20,7 @@ func (s *Job) finish(ctx context.Context, r *fed.Round, reason string, last *sco
 	stopping := &s.state.Stopping
 	s.abandon(r)
 	if reason != run.ByTarget && len(s.job.Stop.Target) > 0 && r.Number > 0 {
-		s.warn(r, fmt.Sprintf("stop.target was not reached before stop.%s ended the run", reason))
+		s.warn(r, "the run ended before stop.target was reached")
 	}
 	if stopping.Best.Known && stopping.Best.Round == 0 {
 		s.warn(r, "no round lowered the validation loss of model.from, so that model is kept")
@@ -116,11 +116,8 @@ func (s *Job) Result(v fed.Values) (*run.Result, error) {
 	if e, ok := s.state.Learner.(estimator); ok {
 		result.Coefficients, _ = e.Estimates()
 	}
-	if l, ok := s.state.Learner.(sharded); ok {
+	if l, ok := s.state.Learner.(describer); ok {
 		l.Describe(s.job, result)
-	}
-	if l, ok := s.state.Learner.(interface{ Describe(*run.Summary) }); ok {
-		l.Describe(&summary)
 	}
 	if from := s.options.From; from != nil && s.job.Stop.Rounds == 0 {
 		p.Design.Loss = from.Loss // whatever the strategy would have trained with

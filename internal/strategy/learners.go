@@ -35,6 +35,11 @@ type estimator interface {
 	Estimates() (coefficients []run.Coefficient, warnings []string)
 }
 
+// describer is a learner that adds to a finished job's result.
+type describer interface {
+	Describe(j *job.Job, result *run.Result)
+}
+
 // halves are a strategy's: the coordinator's and the sites'.
 type halves struct {
 	new func() learner

@@ -19,8 +19,8 @@ type steered interface {
 	learner
 	Obey(policy *Policy)
 	IsRewarded() bool
-	Observe(r *fed.Round, p *plan.Plan, validation *metric.Report, round *run.Pruning) error
-	Describe(summary *run.Summary)
+	Observe(r *fed.Round, p *plan.Plan, validation *metric.Report, round *run.PrunedRound) error
+	describer
 }
 
 // LoadAgent reads the pruning agent that a job names, if any, and makes the job agree with it.
@@ -51,7 +51,7 @@ func ParseAgent(j *job.Job, file []byte) (*Policy, error) {
 func AgentPath(j *job.Job) string { return prune.AgentIn(j.Agent()) }
 
 // reward shows a policy the scores of the current model. round is nil for the first one, which it scores itself.
-func (s *Job) reward(ctx context.Context, r *fed.Round, scores *scores, round *run.Pruning) (err error) {
+func (s *Job) reward(ctx context.Context, r *fed.Round, scores *scores, round *run.PrunedRound) (err error) {
 	l, ok := s.state.Learner.(steered)
 	if !ok || !l.IsRewarded() {
 		return nil

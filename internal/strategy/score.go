@@ -1,7 +1,6 @@
 package strategy
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -9,7 +8,6 @@ import (
 	"slices"
 
 	"github.com/consort-fl/consort/internal/data"
-	"github.com/consort-fl/consort/internal/fault"
 	"github.com/consort-fl/consort/internal/fed"
 	"github.com/consort-fl/consort/internal/job"
 	"github.com/consort-fl/consort/internal/metric"
@@ -153,11 +151,10 @@ func (s *Job) scoreCentrally(ctx context.Context, r *fed.Round, parameters plan.
 }
 
 func (s *Job) checkScoredRows(site string, part *splitStats) error {
-	census := s.plan.Census
-	return cmp.Or(census.CheckRows(site, data.Validation, part.Validation.Rows), census.CheckRows(site, data.Test, part.Test.Rows))
+	return s.plan.Census.CheckScored(site, part.Validation.Rows, part.Test.Rows)
 }
 
-func (s *Job) scoreAtSites(ctx context.Context, r *fed.Round, parameters plan.Snapshot, bySite bool) (*scores, error) {
+func (s *Job) scoreEverywhere(ctx context.Context, r *fed.Round, parameters plan.Snapshot, bySite bool) (*scores, error) {
 	total, err := s.scoreCentrally(ctx, r, parameters)
 	if err != nil {
 		return nil, err
@@ -215,70 +212,27 @@ func withoutCurves(scores run.Scores) run.Scores {
 	return scores
 }
 
-// adopt takes the plan, and reads the central rows as it says.
-func (s *Job) adopt(ctx context.Context, p *plan.Plan) error {
-	s.plan, s.central = p, map[data.Split][]plan.Rows{}
-	if s.options.Central == nil || p.Design.HasTrainer() {
-		return nil
-	}
-	for _, split := range scoredSplits {
-		table, err := s.options.Central(ctx, split, p.Design.Schema)
-		if err != nil {
-			return err
-		}
-		if table == nil {
-			continue
-		}
-		encoded, err := p.Design.Schema.Bind(table)
-		if err != nil {
-			return err
-		}
-		s.central[split] = []plan.Rows{{Encoded: encoded, Rows: table.All(), Cache: &model.Cache{}}}
-	}
-	return nil
-}
-
 const (
 	whyValidation   = "needs validation rows, since the test split never steers anything; "
 	needsValidation = whyValidation + "raise data.holdout.validation, or give a validation file"
 )
 
-// checkScoring makes sure, before any training, that the stop rules have the rows that they need.
-func (s *Job) checkScoring(a *plan.Agreed) error {
-	for _, split := range scoredSplits {
-		for _, part := range s.central[split] {
-			for _, note := range part.Notes() {
-				a.Warn("%s", fault.Printable(note))
-			}
-			if slices.Contains(part.ClassRows(part.Rows), int64(part.Len())) {
-				a.Warn("all rows of simulate.%s are of one class; check that it spells its labels as the training rows do", split)
-			}
+// score measures a model, which it first puts where the sites can reach it.
+func (s *Job) score(ctx context.Context, r *fed.Round, parameters plan.Snapshot, bySite bool) (*scores, error) {
+	l, ok := s.state.Learner.(sharded)
+	if !ok {
+		return s.scoreEverywhere(ctx, r, parameters, bySite)
+	}
+	if parameters.Sparse != nil {
+		if err := l.Serve(ctx, r, s.plan, parameters); err != nil {
+			return nil, err
 		}
 	}
-	if s.job.IsPrivate() && s.job.Evaluate.Every > 1 && len(s.central) == 0 {
-		a.Warn("evaluate.every has no effect, since under privacy.differential the sites score only the last model")
-	}
-	if s.job.Simulate.Validation != nil || a.Census.Rows(data.Validation) > 0 {
-		return nil
-	}
-	if s.job.Coalition != nil {
-		return noValidationRows(s.job)
-	}
-	return s.refuseRulesThatValidate()
-}
-
-func (s *Job) refuseRulesThatValidate() error {
-	needs := needsValidation
-	if s.job.HasTrainer() && s.job.Simulate.Train == nil {
-		needs = whyValidation + "give a site a validation path, and have its trainer evaluate those rows"
-	}
-	if s.job.Stop.Patience > 0 {
-		return s.job.Errorf("stop.patience", "%s", needs)
-	}
-	for _, name := range slices.Sorted(maps.Keys(s.job.Stop.Target)) {
-		if name != job.TrainLoss {
-			return s.job.Errorf("stop.target."+name, "%s", needs)
+	scores, err := s.scoreEverywhere(ctx, r, l.Snapshot(), bySite)
+	if _, isShort := errors.AsType[*fed.QuorumError](err); err == nil || isShort {
+		if lost := l.Check(ctx, r); lost != nil { // then that is why the sites have failed
+			return nil, lost
 		}
 	}
-	return nil
+	return scores, err
 }

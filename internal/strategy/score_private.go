@@ -1,7 +1,6 @@
 package strategy
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"math"
@@ -99,7 +98,7 @@ func (s *Job) scoreNoisily(ctx context.Context, r *fed.Round, parameters plan.Sn
 	}
 	census, spec := s.plan.Census, boundedMetrics(s.job, s.plan.Design)
 	op := noisyScoreOp.Expecting(func(site string, part *noisyScores) error {
-		return cmp.Or(census.CheckRows(site, data.Validation, part.Validation.Rows), census.CheckRows(site, data.Test, part.Test.Rows))
+		return census.CheckScored(site, part.Validation.Rows, part.Test.Rows)
 	})
 	budget, _ := plan.ScoringBudget(s.job) // the plan has fitted it
 	result.sites = map[string]run.Scores{}

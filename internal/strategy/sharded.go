@@ -2,12 +2,10 @@ package strategy
 
 import (
 	"context"
-	"errors"
 
 	"github.com/consort-fl/consort/internal/fed"
 	"github.com/consort-fl/consort/internal/job"
 	"github.com/consort-fl/consort/internal/model"
-	"github.com/consort-fl/consort/internal/run"
 	"github.com/consort-fl/consort/internal/shard"
 	"github.com/consort-fl/consort/internal/strategy/plan"
 )
@@ -26,7 +24,7 @@ type sharded interface {
 	Serve(ctx context.Context, r *fed.Round, p *plan.Plan, earlier plan.Snapshot) error
 	// Drop follows the last Fetch.
 	Drop(r *fed.Round, p *plan.Plan)
-	Describe(j *job.Job, result *run.Result)
+	describer
 }
 
 // mayCommit reports whether the state is a whole checkpoint.
@@ -43,26 +41,6 @@ func (s *Job) copyModel(ctx context.Context) (plan.Snapshot, error) {
 		return l.Fetch(ctx, s.plan)
 	}
 	return s.state.Learner.Snapshot().Clone(), nil
-}
-
-// score measures a model, which it first puts where the sites can reach it.
-func (s *Job) score(ctx context.Context, r *fed.Round, parameters plan.Snapshot, bySite bool) (*scores, error) {
-	l, ok := s.state.Learner.(sharded)
-	if !ok {
-		return s.scoreAtSites(ctx, r, parameters, bySite)
-	}
-	if parameters.Sparse != nil {
-		if err := l.Serve(ctx, r, s.plan, parameters); err != nil {
-			return nil, err
-		}
-	}
-	scores, err := s.scoreAtSites(ctx, r, l.Snapshot(), bySite)
-	if _, isShort := errors.AsType[*fed.QuorumError](err); err == nil || isShort {
-		if lost := l.Check(ctx, r); lost != nil { // then that is why the sites have failed
-			return nil, lost
-		}
-	}
-	return scores, err
 }
 
 // gatherResult moves the job's result from the shards into its state.

@@ -1,6 +1,8 @@
 package strategy
 
 import (
+	"context"
+
 	"github.com/consort-fl/consort/internal/fed"
 	"github.com/consort-fl/consort/internal/job"
 	"github.com/consort-fl/consort/internal/metric"
@@ -87,4 +89,42 @@ func (s *stopping) meetsTarget(rules *job.Stop, validation *metric.Report) bool 
 		}
 	}
 	return len(rules.Target) > 0 && s.Steps >= rules.MinSteps
+}
+
+// judge applies the rules that read scores, and returns the reason to stop.
+func (s *Job) judge(ctx context.Context, r *fed.Round, scores *scores, reason string) (string, error) {
+	stopping := &s.state.Stopping
+	if s.job.HasTrainer() && scores.Validation == nil && s.job.Members.Quorum == 1 { // only its replies show that
+		if err := s.refuseRulesThatValidate(); err != nil {
+			return "", err
+		}
+	}
+	if err := s.keepIfBest(ctx, scores); err != nil {
+		return "", err
+	}
+	if verdict := stopping.verdict(&s.job.Stop, scores); verdict == run.ByTarget || reason == "" {
+		reason = verdict
+	}
+	if reason == run.ByTarget { // the model that met it is the one to keep
+		if stopping.Best = (best{}); scores.round != r.Number {
+			stopping.Best = best{Known: true, Round: scores.round, Parameters: *scores.earlier}
+		}
+	}
+	return reason, nil
+}
+
+func (s *Job) keepIfBest(ctx context.Context, scores *scores) (err error) {
+	kept := &s.state.Stopping.Best
+	if s.job.Stop.Patience == 0 || scores.Validation == nil || kept.Known && scores.validationLoss >= kept.Loss {
+		return nil
+	}
+	if *kept = (best{Known: true, Round: scores.round, Loss: scores.validationLoss}); s.job.IsMasked() {
+		kept.Shown = &scores.shown
+	}
+	if scores.earlier != nil {
+		kept.Parameters = *scores.earlier
+	} else {
+		kept.Parameters, err = s.copyModel(ctx)
+	}
+	return err
 }

@@ -6,7 +6,6 @@ package strategy
 import (
 	"context"
 	"errors"
-	"slices"
 	"time"
 
 	"github.com/consort-fl/consort/internal/data"
@@ -169,48 +168,6 @@ func (s *Job) train(ctx context.Context, r *fed.Round) (progress plan.Progress, 
 	return progress, done, err
 }
 
-func (s *Job) start(ctx context.Context, r *fed.Round) (done bool, err error) {
-	var frozen *model.Design
-	if m := s.options.From; m != nil {
-		frozen = m.Design
-	}
-	agreed, err := plan.Agree(ctx, r, s.job, frozen, s.options.Classes)
-	if err != nil {
-		return false, err
-	}
-	if err := s.adopt(ctx, agreed.Plan); err != nil {
-		return false, err
-	}
-	if err := s.checkScoring(agreed); err != nil {
-		return false, err
-	}
-	var from *model.Parameters
-	if m := s.options.From; m != nil {
-		from = agreed.Design.Adopt(m.Parameters)
-	}
-	if err := s.state.Learner.Start(ctx, r, agreed, from); err != nil {
-		return false, err
-	}
-	r.Tell(run.Start{Schema: agreed.Design.Schema, Model: agreed.Design.Describe(), Sites: agreed.Sites(), Rounds: agreed.Rounds, Privacy: agreed.DescribePrivacy()})
-	for _, warning := range slices.Concat(s.options.Warnings, agreed.Warnings) {
-		s.warn(r, warning)
-	}
-	if s.job.Stop.Rounds == 0 {
-		return true, s.finish(ctx, r, run.ByRounds, nil)
-	}
-	if err := s.reward(ctx, r, nil, nil); err != nil {
-		return false, err
-	}
-	if from != nil && s.job.Stop.Patience > 0 { // the model that it starts from is the one to beat
-		scores, err := s.score(ctx, r, s.state.Learner.Snapshot(), false)
-		if err != nil {
-			return false, err
-		}
-		return false, s.keepIfBest(ctx, scores)
-	}
-	return false, nil
-}
-
 func (s *Job) regroup(ctx context.Context, r *fed.Round) error {
 	changed, news, err := s.plan.Regroup(ctx, r)
 	for _, line := range news {
@@ -262,44 +219,6 @@ func (s *Job) endRound(ctx context.Context, r *fed.Round, progress *plan.Progres
 	}
 	r.Record(record)
 	return reason != "", err
-}
-
-// judge applies the rules that read scores, and returns the reason to stop.
-func (s *Job) judge(ctx context.Context, r *fed.Round, scores *scores, reason string) (string, error) {
-	stopping := &s.state.Stopping
-	if s.job.HasTrainer() && scores.Validation == nil && s.job.Members.Quorum == 1 { // only its replies show that
-		if err := s.refuseRulesThatValidate(); err != nil {
-			return "", err
-		}
-	}
-	if err := s.keepIfBest(ctx, scores); err != nil {
-		return "", err
-	}
-	if verdict := stopping.verdict(&s.job.Stop, scores); verdict == run.ByTarget || reason == "" {
-		reason = verdict
-	}
-	if reason == run.ByTarget { // the model that met it is the one to keep
-		if stopping.Best = (best{}); scores.round != r.Number {
-			stopping.Best = best{Known: true, Round: scores.round, Parameters: *scores.earlier}
-		}
-	}
-	return reason, nil
-}
-
-func (s *Job) keepIfBest(ctx context.Context, scores *scores) (err error) {
-	kept := &s.state.Stopping.Best
-	if s.job.Stop.Patience == 0 || scores.Validation == nil || kept.Known && scores.validationLoss >= kept.Loss {
-		return nil
-	}
-	if *kept = (best{Known: true, Round: scores.round, Loss: scores.validationLoss}); s.job.IsMasked() {
-		kept.Shown = &scores.shown
-	}
-	if scores.earlier != nil {
-		kept.Parameters = *scores.earlier
-	} else {
-		kept.Parameters, err = s.copyModel(ctx)
-	}
-	return err
 }
 
 func (s *Job) totals(r *fed.Round) run.Totals {

@@ -5,7 +5,6 @@ import (
 	"slices"
 
 	"github.com/consort-fl/consort/internal/fed"
-	"github.com/consort-fl/consort/internal/run"
 	"github.com/consort-fl/consort/internal/strategy/plan"
 )
 
@@ -15,7 +14,7 @@ type unwaiting interface {
 	IsFailing(site string) bool
 	Abandon(r *fed.Round, p *plan.Plan)
 	Imbalance(p *plan.Plan) (warning string)
-	Describe(summary *run.Summary)
+	describer
 }
 
 // scoring is a model that is out to be scored while training goes on.

@@ -17,7 +17,7 @@ import (
 // worth measures a coalition's model, and the constant predictor, by the statistics of the validation rows.
 func (s *Job) worth(validation *metric.Stats) (*value.Worth, error) {
 	spec := metricsOf(s.job, s.plan.Design)
-	name := cmp.Or(s.job.Coalition.Metric, map[bool]string{true: "rmse", false: "log_loss"}[spec.Task == job.Regression])
+	name := cmp.Or(s.job.Coalition.Metric, value.DefaultMetric(spec.Task == job.Regression))
 	if !slices.Contains(spec.Metrics, name) && spec.Metrics != nil { // the defaults need no statistics of their own
 		spec.Metrics = append(spec.Metrics, name)
 	}

@@ -17,10 +17,7 @@ import (
 )
 
 // Limits on a sweep.
-const (
-	MaxRuns     = 100_000
-	mostThreads = 4096
-)
+const MaxRuns = 100_000
 
 // Keys that mean something of their own here.
 const (
@@ -137,8 +134,8 @@ func (s *Setting) load(ctx context.Context, spec *Spec, seeds []string) (err err
 	for _, set := range s.settings() {
 		if count, isThreads := strings.CutPrefix(set, threadsKey+"="); !isThreads {
 			options.Set = job.Overlay(options.Set, set)
-		} else if s.threads, err = strconv.Atoi(count); err != nil || s.threads < 1 || s.threads > mostThreads {
-			return fault.Input("threads must be from 1 to %d", mostThreads)
+		} else if s.threads, err = strconv.Atoi(count); err != nil || s.threads < 1 || s.threads > sim.MostThreads {
+			return fault.Input("threads must be from 1 to %d", sim.MostThreads)
 		}
 	}
 	base, err := sim.LoadJob(ctx, spec.Path, options)

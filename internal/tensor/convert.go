@@ -91,8 +91,8 @@ func Widen(to []float32, t Type, from []byte) error {
 	if t != Float32 && !codecs[t].widen(to, from) {
 		return errors.New("holds an integer past 16,777,216, which averaging in float32 would change; do not share it")
 	}
-	if t == Float32 && unsafe.SliceData(from) != unsafe.SliceData(bytesOf(to)) {
-		copy(bytesOf(to), from)
+	if t == Float32 && unsafe.SliceData(from) != unsafe.SliceData(Bytes(to)) {
+		copy(Bytes(to), from)
 	}
 	if !kernel.Finite(to) {
 		return ErrNotFinite
@@ -103,10 +103,10 @@ func Widen(to []float32, t Type, from []byte) error {
 // Room returns bytes for a vector's values in a type. For float32 they are the vector's own, so that nothing is copied.
 func Room(vector []float32, t Type) []byte {
 	if t == Float32 {
-		return bytesOf(vector)
+		return Bytes(vector)
 	}
 	size := len(vector) * t.Width()
-	return bytesOf(make([]int64, size/8+1))[:size]
+	return Bytes(make([]int64, size/8+1))[:size]
 }
 
 // Narrow returns a vector's nearest values in a type, in its Room.

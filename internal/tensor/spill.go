@@ -28,7 +28,7 @@ func NewSpill(length int) (*Spill, error) {
 // Append stores a vector.
 func (s *Spill) Append(vector []float32) error {
 	s.count++
-	_, err := s.file.Write(bytesOf(vector[:s.length]))
+	_, err := s.file.Write(Bytes(vector[:s.length]))
 	return err
 }
 
@@ -39,7 +39,7 @@ func (s *Spill) Columns(visit func(index int, column []float32)) error {
 	for first := 0; first < s.length; first += width {
 		n := min(width, s.length-first)
 		for v := range s.count {
-			if _, err := s.file.ReadAt(bytesOf(block[v*width:][:n]), 4*(int64(v)*int64(s.length)+int64(first))); err != nil {
+			if _, err := s.file.ReadAt(Bytes(block[v*width:][:n]), 4*(int64(v)*int64(s.length)+int64(first))); err != nil {
 				return err
 			}
 		}

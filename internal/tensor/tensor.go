@@ -72,10 +72,14 @@ func Of[T Element](name string, values []T, shape ...int) Tensor {
 	if shape == nil {
 		shape = []int{len(values)}
 	}
-	return Tensor{Name: name, Type: typeOf[T](), Shape: shape, Data: bytesOf(values)}
+	return Tensor{Name: name, Type: typeOf[T](), Shape: shape, Data: Bytes(values)}
 }
 
-func bytesOf[T Element](values []T) []byte {
+// Sized gives a scratch vector a length. Its content is arbitrary.
+func Sized[T any](spare []T, length int) []T { return slices.Grow(spare[:0], length)[:length] }
+
+// Bytes views the memory of some values.
+func Bytes[T Element](values []T) []byte {
 	return unsafe.Slice((*byte)(unsafe.Pointer(unsafe.SliceData(values))), len(values)*int(unsafe.Sizeof(T(0))))
 }
 
@@ -98,7 +102,7 @@ func Values[T Element](t Tensor) ([]T, error) {
 // Clone returns a tensor with its own aligned copy of the data.
 func (t Tensor) Clone() Tensor {
 	if t.Data = slices.Clone(t.Data); !t.isAligned() { // nearly always it is, and its memory has not been cleared first
-		t.Data = append(bytesOf(make([]int64, len(t.Data)/8+1))[:0], t.Data...)
+		t.Data = append(Bytes(make([]int64, len(t.Data)/8+1))[:0], t.Data...)
 	}
 	return t
 }
@@ -107,7 +111,7 @@ func (t Tensor) isAligned() bool {
 	return uintptr(unsafe.Pointer(unsafe.SliceData(t.Data)))%uintptr(max(1, t.Type.Width())) == 0
 }
 
-// Finite reports whether the tensor holds no NaN and no infinity.
+// Finite reports whether the tensor holds no NaN and no infinity. It looks only at F32 and F64; Widen checks the others.
 func (t Tensor) Finite() bool {
 	switch t.Type {
 	case Float32:

@@ -113,7 +113,7 @@ func (r *request) writeFile(t *process, task *Task, indices []int32) error {
 	}
 	if indices != nil {
 		r.Indices = new(w.place(tensor.Part{Type: tensor.Int32, Shape: []int{len(indices)}}))
-		w.write(tensor.Of("", indices).Data)
+		w.write(tensor.Bytes(indices))
 	}
 	return errors.Join(w.to.Flush(), file.Close())
 }

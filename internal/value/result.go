@@ -16,8 +16,18 @@ const Format = 1
 // farWorse is how many times the whole gain a coalition must lose in order to drown that gain.
 const farWorse = 10
 
+// DefaultMetric is what a model is judged by, unless another is named.
+func DefaultMetric(isRegression bool) string {
+	if isRegression {
+		return "rmse"
+	}
+	return "log_loss"
+}
+
 // IsDefaultMetric reports whether a metric is the default of the tasks that it applies to.
-func IsDefaultMetric(name string) bool { return name == "log_loss" || name == "rmse" }
+func IsDefaultMetric(name string) bool {
+	return name == DefaultMetric(false) || name == DefaultMetric(true)
+}
 
 // Worth is the outcome of one training. Higher is better, so a loss counts negative.
 type Worth struct {

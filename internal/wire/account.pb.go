@@ -28,7 +28,7 @@ const (
 type Account struct {
 	state          protoimpl.MessageState `protogen:"open.v1"`
 	Name           string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
-	Role           string                 `protobuf:"bytes,2,opt,name=role,proto3" json:"role,omitempty"`                                           // admin, user or site
+	Role           string                 `protobuf:"bytes,2,opt,name=role,proto3" json:"role,omitempty"`                                           // admin, user, site or shard
 	State          string                 `protobuf:"bytes,3,opt,name=state,proto3" json:"state,omitempty"`                                         // invited, expired, active or revoked
 	Online         bool                   `protobuf:"varint,4,opt,name=online,proto3" json:"online,omitempty"`                                      // a site that is waiting for work
 	LastSeen       *timestamppb.Timestamp `protobuf:"bytes,5,opt,name=last_seen,json=lastSeen,proto3" json:"last_seen,omitempty"`                   // of a site

@@ -928,9 +928,9 @@ func (x *ReceiveResponse) GetNotification() *Notification {
 
 type Notification struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
-	Id            int64                  `protobuf:"varint,1,opt,name=id,proto3" json:"id,omitempty"`    // of its entry in the ledger
-	Kind          string                 `protobuf:"bytes,2,opt,name=kind,proto3" json:"kind,omitempty"` // member_joined, member_left, member_updated, round_started or job_stopped
-	From          string                 `protobuf:"bytes,3,opt,name=from,proto3" json:"from,omitempty"` // the member that it is about, or else who started the round or stopped the job
+	Id            int64                  `protobuf:"varint,1,opt,name=id,proto3" json:"id,omitempty"`        // of its entry in the ledger
+	Kind          string                 `protobuf:"bytes,2,opt,name=kind,proto3" json:"kind,omitempty"`     // member_joined, member_left, member_updated, round_started or job_stopped
+	Sender        string                 `protobuf:"bytes,3,opt,name=sender,proto3" json:"sender,omitempty"` // the member that it is about, or else who started the round or stopped the job
 	Round         int32                  `protobuf:"varint,4,opt,name=round,proto3" json:"round,omitempty"`
 	Time          *timestamppb.Timestamp `protobuf:"bytes,5,opt,name=time,proto3" json:"time,omitempty"`
 	Payload       *Blob                  `protobuf:"bytes,6,opt,name=payload,proto3" json:"payload,omitempty"` // only its name and size
@@ -984,9 +984,9 @@ func (x *Notification) GetKind() string {
 	return ""
 }
 
-func (x *Notification) GetFrom() string {
+func (x *Notification) GetSender() string {
 	if x != nil {
-		return x.From
+		return x.Sender
 	}
 	return ""
 }
@@ -1178,11 +1178,11 @@ const file_consort_v1_custom_proto_rawDesc = "" +
 	"\x05after\x18\x02 \x01(\x03R\x05after\x12-\n" +
 	"\x04wait\x18\x03 \x01(\v2\x19.google.protobuf.DurationR\x04wait\"O\n" +
 	"\x0fReceiveResponse\x12<\n" +
-	"\fnotification\x18\x01 \x01(\v2\x18.consort.v1.NotificationR\fnotification\"\xcf\x02\n" +
+	"\fnotification\x18\x01 \x01(\v2\x18.consort.v1.NotificationR\fnotification\"\xd3\x02\n" +
 	"\fNotification\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x03R\x02id\x12\x12\n" +
-	"\x04kind\x18\x02 \x01(\tR\x04kind\x12\x12\n" +
-	"\x04from\x18\x03 \x01(\tR\x04from\x12\x14\n" +
+	"\x04kind\x18\x02 \x01(\tR\x04kind\x12\x16\n" +
+	"\x06sender\x18\x03 \x01(\tR\x06sender\x12\x14\n" +
 	"\x05round\x18\x04 \x01(\x05R\x05round\x12.\n" +
 	"\x04time\x18\x05 \x01(\v2\x1a.google.protobuf.TimestampR\x04time\x12*\n" +
 	"\apayload\x18\x06 \x01(\v2\x10.consort.v1.BlobR\apayload\x12B\n" +

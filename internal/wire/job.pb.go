@@ -565,7 +565,7 @@ func (x *SubmitStatsResponse) GetJob() *Job {
 
 type GetJobRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
-	Id            string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
+	JobId         string                 `protobuf:"bytes,1,opt,name=job_id,json=jobId,proto3" json:"job_id,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -600,9 +600,9 @@ func (*GetJobRequest) Descriptor() ([]byte, []int) {
 	return file_consort_v1_job_proto_rawDescGZIP(), []int{8}
 }
 
-func (x *GetJobRequest) GetId() string {
+func (x *GetJobRequest) GetJobId() string {
 	if x != nil {
-		return x.Id
+		return x.JobId
 	}
 	return ""
 }
@@ -733,7 +733,7 @@ func (x *ListJobsResponse) GetJobs() []*Job {
 
 type WatchJobRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
-	Id            string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
+	JobId         string                 `protobuf:"bytes,1,opt,name=job_id,json=jobId,proto3" json:"job_id,omitempty"`
 	After         int32                  `protobuf:"varint,2,opt,name=after,proto3" json:"after,omitempty"` // how many events the caller has
 	Wait          *durationpb.Duration   `protobuf:"bytes,3,opt,name=wait,proto3" json:"wait,omitempty"`    // at most 25 s
 	unknownFields protoimpl.UnknownFields
@@ -770,9 +770,9 @@ func (*WatchJobRequest) Descriptor() ([]byte, []int) {
 	return file_consort_v1_job_proto_rawDescGZIP(), []int{12}
 }
 
-func (x *WatchJobRequest) GetId() string {
+func (x *WatchJobRequest) GetJobId() string {
 	if x != nil {
-		return x.Id
+		return x.JobId
 	}
 	return ""
 }
@@ -905,7 +905,7 @@ func (x *Event) GetJson() string {
 
 type CancelJobRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
-	Id            string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
+	JobId         string                 `protobuf:"bytes,1,opt,name=job_id,json=jobId,proto3" json:"job_id,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -940,9 +940,9 @@ func (*CancelJobRequest) Descriptor() ([]byte, []int) {
 	return file_consort_v1_job_proto_rawDescGZIP(), []int{15}
 }
 
-func (x *CancelJobRequest) GetId() string {
+func (x *CancelJobRequest) GetJobId() string {
 	if x != nil {
-		return x.Id
+		return x.JobId
 	}
 	return ""
 }
@@ -985,7 +985,7 @@ func (*CancelJobResponse) Descriptor() ([]byte, []int) {
 
 type ResumeJobRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
-	Id            string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
+	JobId         string                 `protobuf:"bytes,1,opt,name=job_id,json=jobId,proto3" json:"job_id,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1020,9 +1020,9 @@ func (*ResumeJobRequest) Descriptor() ([]byte, []int) {
 	return file_consort_v1_job_proto_rawDescGZIP(), []int{17}
 }
 
-func (x *ResumeJobRequest) GetId() string {
+func (x *ResumeJobRequest) GetJobId() string {
 	if x != nil {
-		return x.Id
+		return x.JobId
 	}
 	return ""
 }
@@ -1065,7 +1065,7 @@ func (*ResumeJobResponse) Descriptor() ([]byte, []int) {
 
 type GetResultRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
-	Id            string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
+	JobId         string                 `protobuf:"bytes,1,opt,name=job_id,json=jobId,proto3" json:"job_id,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1100,9 +1100,9 @@ func (*GetResultRequest) Descriptor() ([]byte, []int) {
 	return file_consort_v1_job_proto_rawDescGZIP(), []int{19}
 }
 
-func (x *GetResultRequest) GetId() string {
+func (x *GetResultRequest) GetJobId() string {
 	if x != nil {
-		return x.Id
+		return x.JobId
 	}
 	return ""
 }
@@ -1822,16 +1822,16 @@ const file_consort_v1_job_proto_rawDesc = "" +
 	"\x12SubmitStatsRequest\x12.\n" +
 	"\x03job\x18\x01 \x01(\v2\x1c.consort.v1.SubmitJobRequestR\x03job\"8\n" +
 	"\x13SubmitStatsResponse\x12!\n" +
-	"\x03job\x18\x01 \x01(\v2\x0f.consort.v1.JobR\x03job\"\x1f\n" +
-	"\rGetJobRequest\x12\x0e\n" +
-	"\x02id\x18\x01 \x01(\tR\x02id\"3\n" +
+	"\x03job\x18\x01 \x01(\v2\x0f.consort.v1.JobR\x03job\"&\n" +
+	"\rGetJobRequest\x12\x15\n" +
+	"\x06job_id\x18\x01 \x01(\tR\x05jobId\"3\n" +
 	"\x0eGetJobResponse\x12!\n" +
 	"\x03job\x18\x01 \x01(\v2\x0f.consort.v1.JobR\x03job\"\x11\n" +
 	"\x0fListJobsRequest\"7\n" +
 	"\x10ListJobsResponse\x12#\n" +
-	"\x04jobs\x18\x01 \x03(\v2\x0f.consort.v1.JobR\x04jobs\"f\n" +
-	"\x0fWatchJobRequest\x12\x0e\n" +
-	"\x02id\x18\x01 \x01(\tR\x02id\x12\x14\n" +
+	"\x04jobs\x18\x01 \x03(\v2\x0f.consort.v1.JobR\x04jobs\"m\n" +
+	"\x0fWatchJobRequest\x12\x15\n" +
+	"\x06job_id\x18\x01 \x01(\tR\x05jobId\x12\x14\n" +
 	"\x05after\x18\x02 \x01(\x05R\x05after\x12-\n" +
 	"\x04wait\x18\x03 \x01(\v2\x19.google.protobuf.DurationR\x04wait\"t\n" +
 	"\x10WatchJobResponse\x12!\n" +
@@ -1840,15 +1840,15 @@ const file_consort_v1_job_proto_rawDesc = "" +
 	"\x04more\x18\x03 \x01(\bR\x04more\"/\n" +
 	"\x05Event\x12\x12\n" +
 	"\x04kind\x18\x01 \x01(\tR\x04kind\x12\x12\n" +
-	"\x04json\x18\x02 \x01(\tR\x04json\"\"\n" +
-	"\x10CancelJobRequest\x12\x0e\n" +
-	"\x02id\x18\x01 \x01(\tR\x02id\"\x13\n" +
-	"\x11CancelJobResponse\"\"\n" +
-	"\x10ResumeJobRequest\x12\x0e\n" +
-	"\x02id\x18\x01 \x01(\tR\x02id\"\x13\n" +
-	"\x11ResumeJobResponse\"\"\n" +
-	"\x10GetResultRequest\x12\x0e\n" +
-	"\x02id\x18\x01 \x01(\tR\x02id\"\x9d\x01\n" +
+	"\x04json\x18\x02 \x01(\tR\x04json\")\n" +
+	"\x10CancelJobRequest\x12\x15\n" +
+	"\x06job_id\x18\x01 \x01(\tR\x05jobId\"\x13\n" +
+	"\x11CancelJobResponse\")\n" +
+	"\x10ResumeJobRequest\x12\x15\n" +
+	"\x06job_id\x18\x01 \x01(\tR\x05jobId\"\x13\n" +
+	"\x11ResumeJobResponse\")\n" +
+	"\x10GetResultRequest\x12\x15\n" +
+	"\x06job_id\x18\x01 \x01(\tR\x05jobId\"\x9d\x01\n" +
 	"\x11GetResultResponse\x12\x19\n" +
 	"\bjob_yaml\x18\x01 \x01(\tR\ajobYaml\x12!\n" +
 	"\fsummary_json\x18\x02 \x01(\tR\vsummaryJson\x12+\n" +

@@ -3,7 +3,13 @@
 import dataclasses
 import importlib
 import inspect
+import re
+import shutil
 from pathlib import Path
+
+import pytest
+
+import consort
 
 LIST = Path(__file__).resolve().parents[2] / "promises/python.txt"
 
@@ -15,6 +21,13 @@ def calls(name, function):
         yield f"{name} takes {p.name}" + ("" if p.kind in (p.KEYWORD_ONLY, p.VAR_KEYWORD) else f" at {position}")
 
 
+def attributes(kind):
+    if dataclasses.is_dataclass(kind):
+        return [field.name for field in dataclasses.fields(kind)]
+    sources = [inspect.getsource(base) for base in kind.__mro__ if base.__module__.startswith("consort")]
+    return re.findall(r"self\.(\w+)(?::[^=\n]+)? = ", "".join(sources))
+
+
 def names_in(name, value):
     yield name
     if inspect.isfunction(value):
@@ -22,9 +35,8 @@ def names_in(name, value):
     elif inspect.isclass(value) and issubclass(value, Exception):
         yield from (f"{name} is a {base.__name__}" for base in value.__mro__[1:-3])
     elif inspect.isclass(value) and value.__module__.startswith("consort"):
-        fields = [field.name for field in dataclasses.fields(value)] if dataclasses.is_dataclass(value) else []
-        for member in {*dir(value), *fields, *inspect.get_annotations(value)}:
-            if not member.startswith("_") or (member == "__init__" and name == "consort.Client"):
+        for member in {*dir(value), *attributes(value)}:
+            if not member.startswith("_") or (member == "__init__" and name in ("consort.Client", "consort.Weights")):
                 yield from names_in(f"{name}.{member}", getattr(value, member, None))
 
 
@@ -40,6 +52,14 @@ def test_the_promised_names_are_the_present_ones():
     promised = set(LIST.read_text().splitlines())
     assert sorted(promised - present()) == [], "these promises are broken"
     assert sorted(present() - promised) == [], "these are new; if they are to last, see promises/README.md"
+
+
+@pytest.mark.parametrize("release", sorted(LIST.with_name("stored").glob("*.zip")), ids=lambda path: path.stem)
+def test_stored_runs_load(release, tmp_path):
+    shutil.unpack_archive(release, tmp_path)
+    for folder in [*(tmp_path / "runs").iterdir(), tmp_path / "python-run", tmp_path / "deployed-run"]:
+        run = consort.load_run(folder)
+        assert run.records[-1]["round"] == run.summary["rounds"] > 0
 
 
 if __name__ == "__main__":

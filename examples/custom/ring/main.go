@@ -36,7 +36,7 @@ func main() {
 }
 
 func own(ctx context.Context, c *client.Client, name string, members int64) error {
-	job, err := c.Create(ctx, client.Spec{Name: name, Topology: client.Ring, Definition: []byte("Add your number to the total, and pass it on.")})
+	job, err := c.CreateCustomJob(ctx, client.Spec{Name: name, Topology: client.Ring, Definition: []byte("Add your number to the total, and pass it on.")})
 	if err != nil {
 		return err
 	}
@@ -44,14 +44,14 @@ func own(ctx context.Context, c *client.Client, name string, members int64) erro
 	return follow(ctx, job, func(n *client.Notification, total int64) (done bool, err error) {
 		switch n.Kind {
 		case client.MemberJoined:
-			log.Println(n.From, "has joined")
+			log.Println(n.Sender, "has joined")
 			if members--; members == 0 {
 				_, err = job.Send(ctx, carrying(mask))
 			}
 		case client.MemberUpdated: // from the last in the ring
 			return true, job.Stop(ctx, carrying(total-mask))
 		case client.MemberLeft:
-			err = fmt.Errorf("%s has left, perhaps with the total", n.From)
+			err = fmt.Errorf("%s has left, perhaps with the total", n.Sender)
 		}
 		return false, err
 	})

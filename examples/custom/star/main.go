@@ -42,12 +42,12 @@ func own(ctx context.Context, c *client.Client, name, memberCount string) error 
 		return err
 	}
 	definition := fmt.Sprintf("The median of numbers from %v to %v. Each member tells how many of its own lie below a guess.", lowest, highest)
-	job, err := c.Create(ctx, client.Spec{Name: name, Topology: client.Star, Definition: []byte(definition)})
+	job, err := c.CreateCustomJob(ctx, client.Spec{Name: name, Topology: client.Star, Definition: []byte(definition)})
 	if err != nil {
 		return err
 	}
 	err = gather(ctx, job, client.MemberJoined, members, func(n *client.Notification) error {
-		log.Println(n.From, "has joined")
+		log.Println(n.Sender, "has joined")
 		return nil
 	})
 	low, high := lowest, highest
@@ -86,7 +86,7 @@ func gather(ctx context.Context, job *client.Job, kind client.NotificationKind, 
 		switch {
 		case err != nil:
 		case n.Kind == client.MemberLeft:
-			err = fmt.Errorf("%s has left", n.From)
+			err = fmt.Errorf("%s has left", n.Sender)
 		case n.Kind == kind:
 			count, err = count-1, take(n)
 		}

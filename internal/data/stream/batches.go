@@ -12,6 +12,7 @@ import (
 	"github.com/consort-fl/consort/internal/data/libsvm"
 	"github.com/consort-fl/consort/internal/parallel"
 	"github.com/consort-fl/consort/internal/seed"
+	"github.com/consort-fl/consort/internal/tensor"
 )
 
 // Order says how rows are mixed and batched.
@@ -177,7 +178,7 @@ func (b *Batches) fill(f *buffer, picks Selection) error {
 	if slices.ContainsFunc(picks, func(p pick) bool { return !p.seeks() }) {
 		threads = 1
 	}
-	f.spare, f.blocks, f.rows = sized(f.spare, len(picks)), sized(f.blocks, len(picks)), f.rows[:0]
+	f.spare, f.blocks, f.rows = tensor.Sized(f.spare, len(picks)), tensor.Sized(f.blocks, len(picks)), f.rows[:0]
 	parallel.For(threads, len(picks), func(worker, i int) {
 		if i == 0 || threads > 1 || errs[i-1] == nil {
 			f.blocks[i], errs[i] = b.loaders[worker].load(b.ctx, picks[i].block, &f.spare[i])

@@ -63,7 +63,7 @@ func (b *block) follows(last *block) bool {
 func sizeOf(rows *libsvm.Rows) int { return len(rows.Indices) + rows.Len() }
 
 func bytesOf(rows *libsvm.Rows) [][]byte {
-	return [][]byte{tensor.Of("", rows.Labels).Data, tensor.Of("", rows.Ends).Data, tensor.Of("", rows.Indices).Data, tensor.Of("", rows.Values).Data}
+	return [][]byte{tensor.Bytes(rows.Labels), tensor.Bytes(rows.Ends), tensor.Bytes(rows.Indices), tensor.Bytes(rows.Values)}
 }
 
 func hashOf(rows *libsvm.Rows) (hash uint64) {

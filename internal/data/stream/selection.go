@@ -94,7 +94,7 @@ func (s Selection) IsHardToMix() bool {
 	return 100*inLongRuns > total
 }
 
-// HoldOut splits whole blocks at random, giving each label its exact share if stratified.
+// HoldOut splits the rows of each whole block at random, giving each label its exact share if stratified.
 // The test rows do not depend on the validation share.
 func (s Selection) HoldOut(validationShare, testShare float64, stratified bool, random *rand.Rand) (trainRows, validationRows, testRows Selection) {
 	// owed is the part of a row that a label is short of its share. It starts at

@@ -4,9 +4,9 @@ import (
 	"fmt"
 	"os"
 	"runtime"
-	"slices"
 
 	"github.com/consort-fl/consort/internal/data/libsvm"
+	"github.com/consort-fl/consort/internal/tensor"
 )
 
 // Spool keeps blocks that have no text of their own: the first few in memory, and the rest in a temporary file. The zero value is empty.
@@ -44,7 +44,7 @@ func (s *Spool) read(b *block, rows *libsvm.Rows) error {
 	const rowBytes, wordBytes = 8 + 4, 4
 	indices := b.size - b.rows
 	values := (int(b.to-b.from)-rowBytes*b.rows)/wordBytes - indices
-	*rows = libsvm.Rows{Labels: sized(rows.Labels, b.rows), Ends: sized(rows.Ends, b.rows), Indices: sized(rows.Indices, indices), Values: sized(rows.Values, values)}
+	*rows = libsvm.Rows{Labels: tensor.Sized(rows.Labels, b.rows), Ends: tensor.Sized(rows.Ends, b.rows), Indices: tensor.Sized(rows.Indices, indices), Values: tensor.Sized(rows.Values, values)}
 	at := b.from
 	for _, part := range bytesOf(rows) {
 		if _, err := s.file.ReadAt(part, at); err != nil {
@@ -54,8 +54,6 @@ func (s *Spool) read(b *block, rows *libsvm.Rows) error {
 	}
 	return nil
 }
-
-func sized[T any](spare []T, length int) []T { return slices.Grow(spare[:0], length)[:length] }
 
 func scratchError(err error) error {
 	return fmt.Errorf("the rows that are dealt out do not fit in a temporary file (%w); free space, or set TMPDIR", err)

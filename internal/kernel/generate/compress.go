@@ -72,7 +72,7 @@ func (c compressor) appendTo(end reg.Register, v reg.VecVirtual, bits reg.GPVirt
 	LEAQ(Mem{Base: end, Index: scratch, Scale: 8}, end)
 }
 
-// deal and drain emit the twins of the loops in ../compress.go.
+// deal and drain emit the vector versions of the loops in ../compress.go.
 func (s isa) deal() string {
 	l := s.begin("deal", "func(x, ones, zeros []uint64, sides []uint8) int", "x ones zeros sides", "")
 	c, zero, ones := s.compressor(), s.zero(), l.slices["ones"]

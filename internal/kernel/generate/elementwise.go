@@ -79,7 +79,7 @@ func (s isa) replace(into, mask, from reg.Register) {
 	}
 }
 
-// elementwise emits the twins of the loops in ../vector.go and ../optimizer.go, and returns their names.
+// elementwise emits the vector form of the loops in ../vector.go and ../optimizer.go, and returns their names.
 func (s isa) elementwise() (names []string) {
 	emit := func(name, slices, scalars string, body func(*loop)) {
 		list := func(names string) string { return strings.ReplaceAll(names, " ", ", ") }

@@ -5,7 +5,7 @@ import (
 	. "github.com/mmcloughlin/avo/operand"
 )
 
-// zeroUnless emits the twin of the loop in ../mask.go, for whole words.
+// zeroUnless emits the vector form of the loop in ../mask.go, for whole words.
 func (s isa) zeroUnless() string {
 	const word = 32
 	TEXT("zeroUnless"+s.name, NOSPLIT, "func(x []float32, kept []uint32)")

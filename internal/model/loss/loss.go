@@ -83,3 +83,15 @@ func againstRest(each Row) Row {
 		return total
 	}
 }
+
+// Softmax turns scores into probabilities. The two may be the same slice.
+func Softmax(probabilities, scores []float64) {
+	largest, total := slices.Max(scores), 0.0
+	for k, score := range scores {
+		probabilities[k] = math.Exp(score - largest)
+		total += probabilities[k]
+	}
+	for k := range probabilities {
+		probabilities[k] /= total
+	}
+}

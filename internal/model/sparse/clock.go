@@ -67,3 +67,6 @@ func (s *stepper) bias(cell []float32) float32 {
 }
 
 func (s *stepper) isLazy() bool { return s.method != ftrl && s.l1+s.l2 > 0 }
+
+// isStored reports whether a cell holds its weight as of now.
+func (s *stepper) isStored() bool { return s.method != ftrl && !s.isLazy() }

@@ -4,6 +4,8 @@ import (
 	"math/bits"
 	"slices"
 	"sync"
+
+	"github.com/consort-fl/consort/internal/tensor"
 )
 
 // Localize finds the rows' keys. They are in new memory, so that they can be handed on.
@@ -31,14 +33,12 @@ type rankedWord struct{ bits, soFar uint32 }
 
 var keySets = sync.Pool{New: func() any { return new(keySet) }}
 
-func sized[T any](spare []T, length int) []T { return slices.Grow(spare[:0], length)[:length] }
-
 // localize replaces each index by the position of its key.
 func (s *keySet) localize(indices []uint32) (keys []uint32) {
 	const indicesPerWord = 3
-	s.bitmap, s.ranks = sized(s.bitmap, len(indices)/indicesPerWord+1), sized(s.ranks, len(indices))
+	s.bitmap, s.ranks = tensor.Sized(s.bitmap, len(indices)/indicesPerWord+1), tensor.Sized(s.ranks, len(indices))
 	clear(s.bitmap)
-	s.holders = sized(s.holders, mark(s.bitmap, indices))
+	s.holders = tensor.Sized(s.holders, mark(s.bitmap, indices))
 	rank(s.ranks, s.holders, s.bitmap, indices)
 	s.others = s.others[:0]
 	for at := nextOther(0, s.ranks, s.holders, indices); at < len(indices); at = nextOther(at+1, s.ranks, s.holders, indices) {
@@ -95,7 +95,7 @@ func nextOther(at int, ranks, holders, keys []uint32) int {
 // merge lists all keys in order, and gives the others ranks past the holders'.
 func (s *keySet) merge() []uint32 {
 	slices.Sort(s.others)
-	s.positions = sized(s.positions, len(s.holders)+len(s.others))
+	s.positions = tensor.Sized(s.positions, len(s.holders)+len(s.others))
 	keys, rank, count := make([]uint32, len(s.positions)), 0, 0
 	takeHolders := func(below uint64) {
 		taken := number(s.positions[rank:], s.holders[rank:], below, uint32(count))

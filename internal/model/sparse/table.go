@@ -22,12 +22,12 @@ type Table struct {
 	stepper
 	outputs, cell, entry int // the last two in words
 
-	biases  []float32
-	entries []float32 // open addressing; a stamp of 0 marks a free place
-	places  uint64
-	count   int
-	moves   int
-	salt    uint32 // so that no worker can choose keys that collide
+	biases   []float32
+	entries  []float32 // open addressing; a stamp of 0 marks a free place
+	places   uint64
+	count    int
+	rehashes int
+	salt     uint32 // so that no worker can choose keys that collide
 }
 
 // NewTable returns a table whose weights are all 0.
@@ -72,7 +72,7 @@ func (t *Table) reserve(more int) {
 		return
 	}
 	before := t.entries
-	t.moves++
+	t.rehashes++
 	t.places = min(max(needed, 2*t.places), 1<<32)
 	t.entries = words(int(t.places) * t.entry)
 	preferHugePages(t.entries)
@@ -97,8 +97,8 @@ func (t *Table) Bias(dst []float32) {
 	}
 }
 
-// Moves counts how often the entries have moved, which voids all places.
-func (t *Table) Moves() int { return t.moves }
+// Rehashes counts how often the entries have moved, which voids all places.
+func (t *Table) Rehashes() int { return t.rehashes }
 
 // Locate writes the place of each key's entry, which it adds if there is none.
 func (t *Table) Locate(places, keys []uint32) {
@@ -138,7 +138,7 @@ func (t *Table) search(places, keys []uint32, add bool) {
 // Read writes the weights at some places.
 func (t *Table) Read(dst []float32, places []uint32) {
 	entries, size, outputs := t.entries, t.entry, t.outputs
-	if outputs == 1 && t.method != ftrl && !t.isLazy() {
+	if outputs == 1 && t.isStored() {
 		for i, place := range places {
 			dst[i] = entries[int(place)*size+firstCell]
 		}
@@ -159,7 +159,7 @@ func (t *Table) Pull(dst []float32, keys []uint32) {
 	t.Read(dst, places) // a free place holds zeros
 }
 
-// Push takes one step along scale times a gradient. Only the state at its places moves.
+// Push takes one step along scale times a gradient. It steps the bias, and the entries at its places.
 func (t *Table) Push(places []uint32, gradient Vector, scale float32, rate float64) {
 	kernel.WithoutDenormals(func() {
 		if !t.hasRoomFor(rate) {
@@ -177,14 +177,14 @@ func (t *Table) Push(places []uint32, gradient Vector, scale float32, rate float
 }
 
 // cellAt needs the spare capacity that words gives.
-func cellAt(words []float32, at int) *[mostCellWords]float32 {
-	return (*[mostCellWords]float32)(words[at : at+mostCellWords])
+func cellAt(cells []float32, at int) *[mostCellWords]float32 {
+	return (*[mostCellWords]float32)(cells[at : at+mostCellWords])
 }
 
 func words(count int) []float32 { return make([]float32, count, count+mostCellWords) }
 
 func (t *Table) stepEntries(places []uint32, gradient []float32, scale float32) {
-	now, isStored := math.Float32frombits(t.stamp()), t.method != ftrl && !t.isLazy()
+	now, isStored := math.Float32frombits(t.stamp()), t.isStored()
 	entries, size, outputs := t.entries, t.entry, t.outputs
 	var room [group]move
 	for from := 0; from < len(places); from += group {

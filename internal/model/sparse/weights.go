@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 	"sync"
 
@@ -35,22 +34,11 @@ func (w *Weights) Tensors() []tensor.Tensor {
 
 // Import is the reverse of Tensors.
 func Import(file tensor.File, outputs int) (*Weights, error) {
-	w, errs := &Weights{}, [3]error{}
-	w.Indices, errs[0] = valuesOf[uint32](file, indexTensor)
-	w.Values, errs[1] = valuesOf[float32](file, weightTensor)
-	w.Bias, errs[2] = valuesOf[float32](file, biasTensor)
-	if err := cmp.Or(errs[:]...); err != nil {
+	w := &Weights{}
+	if err := cmp.Or(tensor.Read(file, indexTensor, &w.Indices), tensor.Read(file, weightTensor, &w.Values), tensor.Read(file, biasTensor, &w.Bias)); err != nil {
 		return nil, err
 	}
 	return w, w.Check(outputs)
-}
-
-func valuesOf[T tensor.Element](file tensor.File, name string) ([]T, error) {
-	t, found := file.Find(name)
-	if !found {
-		return nil, fmt.Errorf("it has no tensor %q", name)
-	}
-	return tensor.Values[T](t)
 }
 
 // HighestIndex is that of the last weight, or 0.

@@ -5,12 +5,13 @@ import (
 	"slices"
 
 	"github.com/consort-fl/consort/internal/job"
+	"github.com/consort-fl/consort/internal/model/loss"
 )
 
 // differentiate finds some rows' gradients and hessians, by XGBoost's
 // conventions and to its precision, and returns the sum of their losses. A hessian never rounds to zero,
 // so that a bin with rows in it is never taken for empty.
-func (r *Rows) differentiate(from, to int) (loss float64) {
+func (r *Rows) differentiate(from, to int) (total float64) {
 	spec, n := r.spec, len(r.labels)
 	perGradient, perHessian := spec.scales()
 	round := func(gradient, hessian float64) pair {
@@ -22,16 +23,16 @@ func (r *Rows) differentiate(from, to int) (loss float64) {
 			if r.Margins != nil {
 				miss = r.Margins[i] - r.labels[i]
 			}
-			r.pairs[i], loss = round(min(max(miss, -spec.Bound), spec.Bound), 1), loss+miss*miss
+			r.pairs[i], total = round(min(max(miss, -spec.Bound), spec.Bound), 1), total+miss*miss
 		}
-		return loss
+		return total
 	}
 
 	// Multiplying a class's likelihoods takes one logarithm for many rows.
 	weights, likelihoods := spec.ClassWeights, slices.Repeat([]float64{1}, len(spec.ClassWeights))
 	observe := func(class int, likelihood float64) {
 		if likelihoods[class] *= likelihood + 1e-16; likelihoods[class] < 1e-280 {
-			loss, likelihoods[class] = loss-weights[class]*math.Log(likelihoods[class]), 1
+			total, likelihoods[class] = total-weights[class]*math.Log(likelihoods[class]), 1
 		}
 	}
 	if outputs := len(spec.Base); outputs == 1 {
@@ -47,7 +48,7 @@ func (r *Rows) differentiate(from, to int) (loss float64) {
 		for row := from; row < to; row++ {
 			class := int(r.labels[row])
 			weight := weights[class]
-			Softmax(risks, r.Margins[row*outputs:][:outputs])
+			loss.Softmax(risks, r.Margins[row*outputs:][:outputs])
 			for k, p := range risks {
 				r.pairs[k*n+row] = round(weight*p, weight*2*p*(1-p))
 			}
@@ -57,9 +58,9 @@ func (r *Rows) differentiate(from, to int) (loss float64) {
 		}
 	}
 	for class, likelihood := range likelihoods {
-		loss -= weights[class] * math.Log(likelihood)
+		total -= weights[class] * math.Log(likelihood)
 	}
-	return max(0, loss)
+	return max(0, total)
 }
 
 // differentiateBinary replaces each row's odds against the event by its label's likelihood. Apart, its loop keeps all in registers.
@@ -94,17 +95,5 @@ func expOfMinus(dst, x []float64) {
 		steps, rest := math.Float64bits(shifted), -v-(shifted-toInteger)*(math.Ln2/expSteps)
 		power := math.Float64frombits(math.Float64bits(expTable[steps%expSteps]) + steps/expSteps<<52)
 		dst[i] = power * (1 + rest*(1+rest*(0.5+rest*(1.0/6))))
-	}
-}
-
-// Softmax turns scores into probabilities. The two may be the same slice.
-func Softmax(probabilities, scores []float64) {
-	largest, total := slices.Max(scores), 0.0
-	for k, score := range scores {
-		probabilities[k] = math.Exp(score - largest)
-		total += probabilities[k]
-	}
-	for k := range probabilities {
-		probabilities[k] /= total
 	}
 }

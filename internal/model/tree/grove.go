@@ -8,6 +8,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"iter"
 	"slices"
 
 	"github.com/consort-fl/consort/internal/tensor"
@@ -100,13 +101,24 @@ func (w *walker) walk(g *Grove, root int32) {
 	}
 }
 
+// walkers yields a walker for each block of some rows in turn.
+func walkers(columns Columns, width int, rows []int32) iter.Seq[*walker] {
+	return func(yield func(*walker) bool) {
+		w := &walker{columns: columns, values: make([][]float32, width)}
+		for w.rows = range slices.Chunk(rows, walkRows) {
+			for column := range w.values {
+				w.values[column] = w.values[column][:0]
+			}
+			if !yield(w) {
+				return
+			}
+		}
+	}
+}
+
 // Add adds the leaves that some rows reach to their outputs, tree by tree.
 func Add(outputs []float64, groves []*Grove, shape *Shape, columns Columns, rows []int32) {
-	w := &walker{columns: columns, values: make([][]float32, len(shape.Slots))}
-	for w.rows = range slices.Chunk(rows, walkRows) {
-		for column := range w.values {
-			w.values[column] = w.values[column][:0]
-		}
+	for w := range walkers(columns, len(shape.Slots), rows) {
 		for _, g := range groves {
 			for t, root := range g.Roots {
 				w.walk(g, root)

@@ -109,7 +109,7 @@ func (e entry) count() int64 { return e.weight() << (e.class() & 1 * 32) }
 // Sum is Histograms for a holder that grows trees alone. With Split, it makes Rows a Holders.
 func (r *Rows) Sum(request *Request, total []int64) error {
 	answer, err := r.Histograms(request, func(length int) []int64 {
-		r.answer = slices.Grow(r.answer[:0], length)[:length]
+		r.answer = tensor.Sized(r.answer, length)
 		return r.answer
 	})
 	if err == nil {

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/consort-fl/consort/internal/job"
+	"github.com/consort-fl/consort/internal/model/loss"
 	"github.com/consort-fl/consort/internal/seed"
 )
 
@@ -55,10 +56,7 @@ func (r *Random) unit() float64 {
 
 // bounds returns a row's largest gradient norm and hessian. A Clip that no row can reach adds no noise.
 func (r *Random) bounds() (gradient, hessian float64) {
-	heaviest := 1.0
-	if len(r.ClassWeights) > 0 {
-		heaviest = slices.Max(r.ClassWeights)
-	}
+	heaviest := heaviestOf(r.ClassWeights)
 	switch r.Task {
 	case job.Regression:
 		return min(r.Clip, labelUnits), 1
@@ -81,11 +79,7 @@ func (r *Random) Sensitivity() float64 {
 func (r *Random) Sums(round int, columns Columns, rows []int32, labels, margins []float64) []float64 {
 	sums, gradients, tree := make([]float64, r.Len()), make([]float64, r.Outputs), r.draw(round)
 	clip, maxHessian := r.bounds()
-	w := &walker{columns: columns, values: make([][]float32, len(r.Columns))}
-	for w.rows = range slices.Chunk(rows, walkRows) {
-		for column := range w.values {
-			w.values[column] = w.values[column][:0]
-		}
+	for w := range walkers(columns, len(r.Columns), rows) {
 		w.walk(tree, 0)
 		for i, node := range w.at[:len(w.rows)] {
 			hessian, weight := r.differentiate(gradients, labels[i], margins[i*r.Outputs:][:r.Outputs])
@@ -119,7 +113,7 @@ func (r *Random) differentiate(gradients []float64, label float64, margins []flo
 		p := 1 / (1 + math.Exp(-margins[0]))
 		gradients[0], hessian = p-label, p*(1-p)
 	default:
-		Softmax(gradients, margins)
+		loss.Softmax(gradients, margins)
 		for _, p := range gradients {
 			hessian += p * (1 - p)
 		}

@@ -11,6 +11,7 @@ import (
 	"github.com/consort-fl/consort/internal/kernel"
 	"github.com/consort-fl/consort/internal/parallel"
 	"github.com/consort-fl/consort/internal/seed"
+	"github.com/consort-fl/consort/internal/tensor"
 )
 
 // Rows is one holder's training rows, and where each stands in the trees that are growing.
@@ -73,7 +74,7 @@ const chunkRows = 2048
 func (r *Rows) Begin(batch Batch) (loss float64) {
 	n, isBoost := len(r.labels), r.spec.Model.Type == job.Boost
 	if !r.spec.countsClasses() {
-		r.pairs = slices.Grow(r.pairs[:0], n*len(r.spec.Base))[:n*len(r.spec.Base)]
+		r.pairs = tensor.Sized(r.pairs, n*len(r.spec.Base))
 		losses := make([]float64, (n+chunkRows-1)/chunkRows)
 		parallel.Chunks(r.threads, n, chunkRows, func(from, to int) { losses[from/chunkRows] = r.differentiate(from, to) })
 		for _, part := range losses {
@@ -81,7 +82,7 @@ func (r *Rows) Begin(batch Batch) (loss float64) {
 		}
 	}
 	r.entries = append(r.entries, make([][]entry, max(0, batch.Trees-len(r.entries)))...)
-	r.spans = slices.Grow(r.spans[:0], batch.Trees)[:batch.Trees]
+	r.spans = tensor.Sized(r.spans, batch.Trees)
 	parallel.For(r.threads, batch.Trees, func(_, t int) {
 		r.entries[t] = r.sample(r.entries[t][:0], batch.First+t)
 		r.spans[t] = span{entries: r.entries[t], pairs: r.pairs}
@@ -181,7 +182,7 @@ func (r *Rows) Split(level *Level) error {
 	parallel.For(r.threads, len(level.Nodes), func(worker, i int) {
 		parent, spare := &r.spans[level.Nodes[i]], &r.scratch[worker].entries
 		parent.column, parent.left, parent.child = level.Columns[i], (*binSet)(level.Left[len(binSet{})*i:]), int32(first+2*i)
-		*spare = slices.Grow((*spare)[:0], len(parent.entries))[:len(parent.entries)]
+		*spare = tensor.Sized(*spare, len(parent.entries))
 		left := partition(parent.entries, *spare, r.column(parent.column), parent.left)
 		r.spans[first+2*i], r.spans[first+2*i+1] = span{entries: parent.entries[:left], pairs: parent.pairs}, span{entries: parent.entries[left:], pairs: parent.pairs}
 	})

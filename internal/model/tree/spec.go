@@ -63,10 +63,7 @@ func Scale(rows int64, bound float64) float64 {
 
 // scales returns what gradients and hessians are multiplied by before they are rounded.
 func (s *Spec) scales() (gradient, hessian float64) {
-	heaviest := 1.0
-	if len(s.ClassWeights) > 0 {
-		heaviest = slices.Max(s.ClassWeights)
-	}
+	heaviest := heaviestOf(s.ClassWeights)
 	return Scale(s.Rows, s.Bound*heaviest), Scale(s.Rows, heaviest)
 }
 
@@ -139,4 +136,11 @@ func (d *drawer) draw(path uint64) []int32 {
 		}
 	}
 	return drawn
+}
+
+func heaviestOf(classWeights []float64) float64 {
+	if len(classWeights) == 0 {
+		return 1
+	}
+	return slices.Max(classWeights)
 }

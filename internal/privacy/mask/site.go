@@ -215,7 +215,7 @@ func (s *Site) Masks(roll *Roll, task string) (*Masks, error) {
 func (m *Masks) Apply(input []int64, threads int) error {
 	// The hash stays at the site, and only tells an input from another that the same task has given.
 	use := m.use
-	use.Input += fmt.Sprintf(" %x", xxhash.Sum64(tensor.Of("", input).Data))
+	use.Input += fmt.Sprintf(" %x", xxhash.Sum64(tensor.Bytes(input)))
 	if before, used := m.memory.Masked[m.sum]; used && before != use {
 		return ErrUsed
 	}

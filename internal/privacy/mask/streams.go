@@ -61,7 +61,7 @@ func apply(words []int64, streams []stream, threads int) {
 			sources[i] = cipher.NewCTR(ciphers[i], counter[:])
 		}
 		random := make([]int64, blockWords)
-		bytes := tensor.Of("", random).Data
+		bytes := tensor.Bytes(random)
 		for block := range slices.Chunk(words[from:to], blockWords) {
 			for i, source := range sources {
 				source.XORKeyStream(bytes, zeros[:])

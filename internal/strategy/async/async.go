@@ -10,6 +10,7 @@ import (
 	"github.com/consort-fl/consort/internal/fed"
 	"github.com/consort-fl/consort/internal/job"
 	"github.com/consort-fl/consort/internal/kernel"
+	"github.com/consort-fl/consort/internal/run"
 	"github.com/consort-fl/consort/internal/strategy/average"
 	"github.com/consort-fl/consort/internal/strategy/plan"
 )
@@ -25,7 +26,7 @@ func (b *Base) Abandon(r *fed.Round, p *plan.Plan) { average.TrainAmong(p).Cance
 
 // Regroup ends the tasks of sites that have left, which must neither hold a place nor change the model any more.
 func (b *Base) Regroup(_ context.Context, r *fed.Round, p *plan.Plan) error {
-	average.TrainAmong(p).Cancel(r, p.Census.Trainers()...)
+	average.TrainAmong(p).Cancel(r, p.Census.TrainingSites()...)
 	return nil
 }
 
@@ -46,14 +47,14 @@ type round struct {
 	inputs    []*fed.Input[average.Request] // of the current weights, by how often a site has had them
 	sent      map[string]int
 	seen      average.Seen
-	staleness plan.Staleness
+	staleness run.Staleness
 }
 
 func (b *Base) begin(r *fed.Round, p *plan.Plan) *round {
-	sites := p.Census.Trainers()
+	sites := p.Census.TrainingSites()
 	b.Tally.admit(sites)
 	return &round{
-		Strategy: p.Job.Strategy.Among(len(p.Census.Present()) - len(p.Census.Externals())), parameters: p.Design.Layout().Parameters, sites: sites,
+		Strategy: p.Job.Strategy.Among(p.Census.Inside()), parameters: p.Design.Layout().Parameters, sites: sites,
 		base: b, r: r, plan: p, op: average.TrainAmong(p), random: r.Random("sites"), sent: map[string]int{},
 	}
 }

@@ -98,11 +98,12 @@ func (t *tally) checkQuorum(r *fed.Round, j *job.Job, sites []string) error {
 func (b *Base) IsFailing(site string) bool { return b.Tally.Troubles[site] != nil }
 
 // Describe adds each site's part to a summary.
-func (b *Base) Describe(summary *run.Summary) {
+func (b *Base) Describe(_ *job.Job, result *run.Result) {
+	summary := result.Summary
 	t := &b.Tally
 	summary.DroppedUpdates = &t.AllDropped
 	for at, name := range t.Sites {
-		summary.Sites[name].Part = &run.Part{
+		summary.Sites[name].Participation = &run.Participation{
 			Updates: t.Updates[at], UpdateShare: float64(t.Updates[at]) / float64(max(1, summary.Updates)),
 			Staleness: float64(t.Staleness[at]) / float64(max(1, t.Updates[at])), Dropped: t.Dropped[at],
 		}

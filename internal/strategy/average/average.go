@@ -41,7 +41,7 @@ func (s *Strategy) Step(ctx context.Context, r *fed.Round, p *plan.Plan) (plan.P
 
 // Sample draws a round's sites.
 func Sample(r *fed.Round, p *plan.Plan) []string {
-	sites := p.Census.Trainers()
+	sites := p.Census.TrainingSites()
 	if wanted := p.Job.Strategy.SitesPerRound; wanted > 0 && wanted < len(sites) {
 		seed.Shuffle(r.Random("sites"), sites)
 		if p.Job.IsPrivate() { // equal turns need the least noise

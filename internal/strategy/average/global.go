@@ -23,11 +23,11 @@ type Global struct {
 
 // Start sets the first weights: the given ones, a trainer's, or random ones.
 func (g *Global) Start(_ context.Context, r *fed.Round, a *plan.Agreed, from *model.Parameters) error {
-	j, members := a.Job, len(a.Census.Sites)-len(a.Census.Externals())
+	j, members := a.Job, a.Census.Inside()
 	if err := j.CheckFilled(members); err != nil {
 		return err
 	}
-	trainers := len(a.Census.Trainers())
+	trainers := len(a.Census.TrainingSites())
 	if key, count := j.Strategy.Unfilled(members); key != "" {
 		a.Warn("%s is %d, but the job starts with %d sites; until more join, all train in every round", key, count, members)
 	} else if key, count := j.Strategy.Unfilled(trainers); key != "" && j.Coalition == nil {

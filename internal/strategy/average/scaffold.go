@@ -51,7 +51,7 @@ func (s *Scaffold) Step(ctx context.Context, r *fed.Round, p *plan.Plan) (plan.P
 		s.Control.Values = make([]float32, parameters)
 	}
 	total := &scaffoldUpdate{Update{Delta: tensor.Quantized{Values: s.Zeros()}}, tensor.Quantized{Values: make([]float32, parameters)}}
-	counted := func(site string, out *scaffoldUpdate) error { return checkPart(p, site, &out.Update) }
+	counted := func(site string, out *scaffoldUpdate) error { return checkWeight(p, site, &out.Update) }
 	updates, err := scaffoldOp.Expecting(counted).Sum(ctx, r, Sample(r, p), &scaffoldRequest{Request{Weights: s.Weights}, s.Control}, total)
 	if err != nil {
 		return plan.Progress{}, err

@@ -58,11 +58,11 @@ var trainOp = &fed.Op[Request, Update]{
 
 // TrainAmong is the op for sites that cannot claim more rows, and so more weight, than they joined with.
 func TrainAmong(p *plan.Plan) *fed.Op[Request, Update] {
-	return trainOp.Expecting(func(site string, out *Update) error { return checkPart(p, site, out) })
+	return trainOp.Expecting(func(site string, out *Update) error { return checkWeight(p, site, out) })
 }
 
-func checkPart(p *plan.Plan, site string, out *Update) error {
-	if !p.Job.IsMasked() && out.Weight != 1 && out.Weight != out.Rows {
+func checkWeight(p *plan.Plan, site string, out *Update) error {
+	if !p.Job.IsMasked() && out.Weight != WeightOf(p.Job, out.Rows) {
 		return errors.New("its row count, weight or loss is out of range")
 	}
 	return p.Census.CheckRows(site, data.Train, out.Rows)

@@ -49,7 +49,7 @@ func (s *Strategy) Step(ctx context.Context, r *fed.Round, p *plan.Plan) (progre
 		batch.Trees = min(job.ForestBatch, spec.Model.Trees-s.Grown)
 		grown = batch.Trees
 	}
-	sites := &federation{ctx: ctx, r: r, sites: p.Census.Trainers(), at: position{Groves: s.Model.Groves, Batch: batch}}
+	sites := &federation{ctx: ctx, r: r, sites: p.Census.TrainingSites(), at: position{Groves: s.Model.Groves, Batch: batch}}
 	grove, err := s.grower.Grow(batch, sites)
 	if err != nil {
 		return progress, err

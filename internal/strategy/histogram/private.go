@@ -49,7 +49,7 @@ func (s *Private) Regroup(context.Context, *fed.Round, *plan.Plan) error { retur
 
 // Step takes one sum, of the leaves of one tree per output.
 func (s *Private) Step(ctx context.Context, r *fed.Round, p *plan.Plan) (progress plan.Progress, err error) {
-	random, sites := randomTrees(p.Job, p.Design, p.Pooled), p.Census.Trainers()
+	random, sites := randomTrees(p.Job, p.Design, p.Pooled), p.Census.TrainingSites()
 	in, total := &leavesRequest{s.Model, s.Trees / random.Outputs}, &leaves{make([]float64, random.Len())}
 	if progress.Updates, err = leavesOp.Sum(ctx, r, sites, in, total); err != nil {
 		return progress, err

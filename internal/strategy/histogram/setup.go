@@ -72,7 +72,7 @@ func (g *Growth) Regroup(ctx context.Context, r *fed.Round, p *plan.Plan) error 
 	if err != nil {
 		return err
 	}
-	spec, sites := new(*old), p.Census.Trainers()
+	spec, sites := new(*old), p.Census.TrainingSites()
 	if spec.Rows = p.Rows; spec.Task == job.Regression {
 		if err := g.agreeRegression(ctx, r, sites, spec); err != nil {
 			return err
@@ -84,7 +84,7 @@ func (g *Growth) Regroup(ctx context.Context, r *fed.Round, p *plan.Plan) error 
 
 // agree finds the bins, the base scores and the bound on gradients, all from sums of integers.
 func (g *Growth) agree(ctx context.Context, r *fed.Round, p *plan.Plan) (err error) {
-	j, schema, sites := p.Job, p.Design.Schema, p.Census.Trainers()
+	j, schema, sites := p.Job, p.Design.Schema, p.Census.TrainingSites()
 	spec := &tree.Spec{Model: j.Model.Settled(schema.Task()), Task: schema.Task(), Seed: j.Seed, Rows: p.Rows, Bound: 1}
 	spec.Model.From = "" // a path on the owner's machine
 	if spec.ClassWeights = p.ClassWeights(schema, &j.Local.ClassWeight); spec.ClassWeights == nil {

@@ -20,7 +20,7 @@ type Visitor struct {
 
 // Start also tells how many laps the trees will take.
 func (v *Visitor) Start(ctx context.Context, r *fed.Round, a *plan.Agreed, from *model.Parameters) error {
-	perLap := max(1, a.Job.Strategy.TreesPerVisit*len(a.Census.Trainers()))
+	perLap := max(1, a.Job.Strategy.TreesPerVisit*len(a.Census.TrainingSites()))
 	if a.Rounds = min(a.Rounds, (a.Job.Model.Trees+perLap-1)/perLap); a.Job.Model.Trees <= perLap-a.Job.Strategy.TreesPerVisit {
 		a.Warn("model.trees runs out before the first lap ends, so the last sites add nothing; raise it to at least %d", perLap)
 	}

@@ -121,11 +121,8 @@ func (e *engine) Train(ctx context.Context, weights, from []float32, task Task) 
 	if err == nil && settings.KeepOptimizerState && !task.Trial {
 		err = e.call.SaveState(training.State)
 	}
-	if scale := design.Schema.Target.Scale; training.Task == job.Regression {
-		loss *= 2 * scale * scale
-	}
 	steps := cmp.Or(settings.Steps, settings.Epochs*((len(rows.Index)-1)/settings.BatchSize+1))
-	return Result{Rows: int64(len(rows.Index)), Loss: loss, Reach: float64(steps) * training.Rate, Parameters: design.Layout().Parameters}, err
+	return Result{Rows: int64(len(rows.Index)), Loss: loss * design.Schema.LossUnit(), Reach: float64(steps) * training.Rate, Parameters: design.Layout().Parameters}, err
 }
 
 func (e *engine) descend(ctx context.Context, weights, from []float32, training *network.Training) (loss float64, err error) {

@@ -69,7 +69,7 @@ type point struct {
 
 // Step takes one Newton step, halved while the objective rises.
 func (s *Strategy) Step(ctx context.Context, r *fed.Round, p *plan.Plan) (progress plan.Progress, err error) {
-	basis, sites := basisOf(p.Design, p.Pooled), p.Census.Trainers()
+	basis, sites := basisOf(p.Design, p.Pooled), p.Census.TrainingSites()
 	measure := func(coefficients []float64) (point, error) {
 		sums := linear.NewSums(basis.Len())
 		_, err := sumsOp.Sum(ctx, r, sites, &request{coefficients}, sums)
@@ -100,9 +100,7 @@ func (s *Strategy) Step(ctx context.Context, r *fed.Round, p *plan.Plan) (progre
 
 	progress = plan.Progress{Loss: at.loss / float64(p.Rows), Updates: len(sites)}
 	schema := p.Design.Schema
-	if schema.Task() == job.Regression {
-		progress.Loss *= 2 * schema.Target.Scale * schema.Target.Scale
-	}
+	progress.Loss *= schema.LossUnit()
 	converged, unbounded := s.judge(decrement/float64(p.Rows), factor, schema.Task())
 	if converged {
 		progress.Done = run.Converged

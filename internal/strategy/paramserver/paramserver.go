@@ -132,10 +132,7 @@ func checkReport(report *shard.Report, stretch *shard.Stretch) error {
 }
 
 func (s *Strategy) record(p *plan.Plan, stretch *shard.Stretch, report *shard.Report, began time.Time) plan.Progress {
-	unit, loss, rows := 1.0, 0.0, int64(0)
-	if schema := p.Design.Schema; schema.Task() == job.Regression { // to the squared error in the label's units
-		unit = 2 * schema.Target.Scale * schema.Target.Scale
-	}
+	unit, loss, rows := p.Design.Schema.LossUnit(), 0.0, int64(0)
 	for i, step := range report.Steps {
 		loss, rows = loss+unit*report.Losses[i], rows+int64(report.Rows[i])
 		s.Pushes, s.Steps = s.Pushes+1, step

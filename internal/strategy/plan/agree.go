@@ -71,7 +71,7 @@ func (a *Agreed) agreeSchema(ctx context.Context, r *fed.Round, roster []string,
 		return err
 	}
 	a.Pooled = a.Census.pooled(make([][]int64, rawColumns(j, schema)))
-	if err := a.checkRows(schema, a.ClassRows); err != nil {
+	if err := a.checkRows(schema); err != nil {
 		return err
 	}
 	if err := a.checkMasking(); err != nil {
@@ -146,7 +146,7 @@ func (a *Agreed) Warn(format string, args ...any) {
 
 // agreeEncoding fills in the schema's categories and scalings, from training rows alone.
 func (a *Agreed) agreeEncoding(ctx context.Context, r *fed.Round, schema *data.Schema) error {
-	trainers := a.Census.Trainers()
+	trainers := a.Census.TrainingSites()
 	if slices.ContainsFunc(schema.Features, func(f data.Feature) bool { return f.Categorical && f.Categories == nil }) {
 		err := categoriesOp.Ask(ctx, r, trainers, &draft{schema}, func(_ string, out *categories) error {
 			return schema.AddCategories(out.Common)
@@ -173,7 +173,7 @@ func (a *Agreed) agreeEncoding(ctx context.Context, r *fed.Round, schema *data.S
 func (p *Plan) measure(ctx context.Context, r *fed.Round, schema *data.Schema) (*data.Moments, error) {
 	moments := data.NewMoments(schema)
 	counted := func(site string, out *data.Moments) error { return p.Census.CheckRows(site, data.Train, out.Rows) }
-	_, err := momentsOp.Expecting(counted).Sum(ctx, r, p.Census.Trainers(), &draft{schema}, moments)
+	_, err := momentsOp.Expecting(counted).Sum(ctx, r, p.Census.TrainingSites(), &draft{schema}, moments)
 	copy(p.SlotRows, moments.PerSlot(schema))
 	return moments, err
 }

@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"cmp"
 	"fmt"
 	"iter"
 	"slices"
@@ -128,8 +129,11 @@ func (c *Census) Rows(split data.Split) (rows int64) {
 	return rows
 }
 
-// Trainers lists the sites that have training rows.
-func (c *Census) Trainers() []string { return c.having(data.Train) }
+// Inside counts the sites that are present and not external.
+func (c *Census) Inside() int { return len(c.Present()) - len(c.Externals()) }
+
+// TrainingSites lists those that have training rows.
+func (c *Census) TrainingSites() []string { return c.having(data.Train) }
 
 // TrainingRows yields the same sites, with their rows. One that is uncounted is taken to have the mean of the others.
 func (c *Census) TrainingRows() iter.Seq2[string, int64] {
@@ -209,4 +213,9 @@ func total(counts []int64) (sum int64) {
 		sum += n
 	}
 	return sum
+}
+
+// CheckScored is CheckRows for the splits that are scored.
+func (c *Census) CheckScored(site string, validation, test int64) error {
+	return cmp.Or(c.CheckRows(site, data.Validation, validation), c.CheckRows(site, data.Test, test))
 }

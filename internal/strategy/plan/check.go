@@ -110,7 +110,7 @@ func checkClassWeight(j *job.Job, key string, setting *job.ClassWeight, schema *
 	return nil
 }
 
-func (a *Agreed) checkRows(schema *data.Schema, classRows []int64) error {
+func (a *Agreed) checkRows(schema *data.Schema) error {
 	j := a.Job
 	if j.Stop.Rounds == 0 {
 		return nil
@@ -119,12 +119,12 @@ func (a *Agreed) checkRows(schema *data.Schema, classRows []int64) error {
 		return NothingToLearn(j, "", "no site has a row to train on; give one a train file, or lower data.holdout")
 	}
 	var absent []string
-	for k, rows := range classRows {
+	for k, rows := range a.ClassRows {
 		if rows == 0 {
 			absent = append(absent, schema.Classes[k])
 		}
 	}
-	if len(absent) > 0 && len(classRows)-len(absent) < 2 {
+	if len(absent) > 0 && len(a.ClassRows)-len(absent) < 2 {
 		return NothingToLearn(j, "data.label", "%s has one class in the training rows of all sites together, so there is nothing to learn; "+
 			"they hold no %s; add such rows, or lower data.holdout", fault.Quote(schema.Rules.Label), fault.List(absent))
 	}
@@ -144,7 +144,7 @@ func (a *Agreed) checkRows(schema *data.Schema, classRows []int64) error {
 }
 
 func (a *Agreed) checkOverrides() {
-	trainers := a.Census.Trainers()
+	trainers := a.Census.TrainingSites()
 	for _, site := range slices.Sorted(maps.Keys(a.Job.Members.Overrides)) {
 		if _, trains := slices.BinarySearch(trainers, site); !trains {
 			a.Warn("members.overrides has no effect at %s, which has no training rows", fault.Quote(site))

@@ -30,14 +30,11 @@ type Progress struct {
 	Loss      float64      // the mean training loss: the log loss, or the squared error in the label's units
 	Metrics   metric.Means // of a trainer, which has no other loss
 	Updates   int
-	Done      string     // the reason, if the strategy has come to its own end
-	Stretch   *Stretch   // if the round comes in parts; Loss is then that of those so far
-	Staleness *Staleness // if updates can be stale
-	Prune     *run.Pruning
+	Done      string         // the reason, if the strategy has come to its own end
+	Stretch   *Stretch       // if the round comes in parts; Loss is then that of those so far
+	Staleness *run.Staleness // if updates can be stale
+	Prune     *run.PrunedRound
 }
-
-// Staleness is that of a round's updates.
-type Staleness = run.Staleness
 
 // Stretch is a part of a round.
 type Stretch struct {

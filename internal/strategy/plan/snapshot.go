@@ -42,8 +42,8 @@ func (s Snapshot) Hash(v fed.Values) string {
 			hash.Write(t.Data)
 		}
 	}
-	hash.Write(tensor.Of("", s.Weights).Data)
-	hash.Write(tensor.Of("", s.Base).Data)
+	hash.Write(tensor.Bytes(s.Weights))
+	hash.Write(tensor.Bytes(s.Base))
 	for index := range s.Groves {
 		hash.Write([]byte(groveAt(index).Hash(v)))
 	}

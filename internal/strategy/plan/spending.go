@@ -76,7 +76,7 @@ func tasksPerRound(s job.Strategy, sites int) int {
 
 // planSpending shares the job's training tasks equally among its sites.
 func (a *Agreed) planSpending() error {
-	j, trainers := a.Job, a.Census.Trainers()
+	j, trainers := a.Job, a.Census.TrainingSites()
 	if _, err := ScoringBudget(j); err != nil {
 		return j.Errorf("privacy.differential", "%v", err)
 	}
@@ -116,7 +116,7 @@ func (p *Plan) CanTrain(r *fed.Round) bool {
 	if !p.Job.IsPrivate() || p.Job.Strategy.IsAsynchronous() {
 		return true
 	}
-	trainers, able := p.Census.Trainers(), 0
+	trainers, able := p.Census.TrainingSites(), 0
 	for _, site := range trainers {
 		if p.TurnsLeft(r, site) > 0 {
 			able++
@@ -145,7 +145,7 @@ func (p *Plan) Spent(r *fed.Round) map[string]*run.Privacy {
 func (p *Plan) DescribePrivacy() (line string) {
 	if d := p.Job.Privacy.Differential; d != nil {
 		var noises []float64
-		for _, site := range p.Census.Trainers() {
+		for _, site := range p.Census.TrainingSites() {
 			noises = append(noises, p.Budget(site).Noise)
 		}
 		if line = fmt.Sprintf("differential, with epsilon %g and delta %g for each row", d.Epsilon, d.Delta); noises != nil {

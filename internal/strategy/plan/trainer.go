@@ -33,7 +33,7 @@ func (a *Agreed) agreeWithTrainers(ctx context.Context, r *fed.Round, roster []s
 	if from != nil {
 		return nil
 	}
-	return firstOp.Ask(ctx, r, a.Census.Trainers()[:1], &struct{}{}, func(_ string, out *first) (err error) {
+	return firstOp.Ask(ctx, r, a.Census.TrainingSites()[:1], &struct{}{}, func(_ string, out *first) (err error) {
 		a.Design, err = model.NewTrainerDesign(out.Tensors)
 		a.First = slices.Clone(out.Weights)
 		return err

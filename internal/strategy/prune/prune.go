@@ -24,7 +24,7 @@ import (
 // Strategy is its own checkpoint.
 type Strategy struct {
 	average.Global
-	Total run.Pruned `json:"total"`
+	Total run.PrunedRun `json:"total"`
 
 	// The rest is only for a policy.
 	Sites    int      `json:"sites,omitempty"` // in a state
@@ -53,7 +53,7 @@ func (s *Strategy) Start(ctx context.Context, r *fed.Round, a *plan.Agreed, from
 		return nil
 	}
 	// Sites without rows count too, since a partition may leave some empty under one seed and none under another.
-	s.Sites = j.Strategy.Among(len(a.Census.Sites) - len(a.Census.Externals())).SitesPerRound
+	s.Sites = j.Strategy.Among(a.Census.Inside()).SitesPerRound
 	if wanted := s.policy.Sites; wanted > 0 && wanted != s.Sites && j.Coalition == nil {
 		return j.Errorf("prune.agent", "was trained for %d sites per round, but this job has %d; set strategy.sites_per_round, or train another", wanted, s.Sites)
 	}
@@ -65,7 +65,7 @@ func (s *Strategy) Start(ctx context.Context, r *fed.Round, a *plan.Agreed, from
 		return nil
 	}
 	in := &request{Weights: s.Weights, Level: levels, Profile: true}
-	return probeOp.Passing(levels+1).Ask(ctx, r, a.Census.Trainers(), in, func(site string, out *profile) error {
+	return probeOp.Passing(levels+1).Ask(ctx, r, a.Census.TrainingSites(), in, func(site string, out *profile) error {
 		s.Total.Passes += int64(levels + 1)
 		s.refresh(j, site, out)
 		return nil
@@ -128,7 +128,7 @@ func (s *Strategy) Step(ctx context.Context, r *fed.Round, p *plan.Plan) (plan.P
 		return progress, err
 	}
 	prunable := tensor.Marked(n.Prunable())
-	progress.Loss, progress.Prune = progress.Loss/float64(rows), &run.Pruning{
+	progress.Loss, progress.Prune = progress.Loss/float64(rows), &run.PrunedRound{
 		Level: in.Level, Sparsity: 1 - float64(j.Prune.Remaining(prunable, in.Level))/float64(prunable),
 		BytesUp: r.Usage().BytesUp - sentBefore, Passes: int64(progress.Updates * (in.Level + 1)),
 	}
@@ -150,7 +150,7 @@ func traffic(j *job.Job, n *network.Network, level int) float64 {
 func (s *Strategy) IsRewarded() bool { return s.policy != nil }
 
 // Observe takes the model's validation scores, and fills in the reward of the round that made it, if one has.
-func (s *Strategy) Observe(r *fed.Round, p *plan.Plan, validation *metric.Report, round *run.Pruning) error {
+func (s *Strategy) Observe(r *fed.Round, p *plan.Plan, validation *metric.Report, round *run.PrunedRound) error {
 	j, now := p.Job, lead(p.Job, validation)
 	if math.IsNaN(now) && round != nil { // the sites that have the rows for it have not answered
 		now = s.Lead
@@ -170,7 +170,8 @@ func (s *Strategy) Observe(r *fed.Round, p *plan.Plan, validation *metric.Report
 }
 
 // Describe adds its part to a summary.
-func (s *Strategy) Describe(summary *run.Summary) {
+func (s *Strategy) Describe(_ *job.Job, result *run.Result) {
+	summary := result.Summary
 	summary.Prune = new(s.Total)
 	for site, changes := range s.Profiles {
 		summary.Sites[site].Profile = changes

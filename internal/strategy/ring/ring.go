@@ -26,7 +26,7 @@ type Strategy struct {
 // Step is one lap, or as much of it as the passenger needs. Its loss is the mean over the rows visited.
 func (s *Strategy) Step(ctx context.Context, r *fed.Round, p *plan.Plan) (lap plan.Progress, err error) {
 	rows := 0.0
-	for _, site := range p.Census.Trainers() {
+	for _, site := range p.Census.TrainingSites() {
 		visit, err := s.Visit(ctx, r, p, site)
 		if err != nil {
 			return lap, err

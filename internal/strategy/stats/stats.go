@@ -78,7 +78,7 @@ func Gather(ctx context.Context, r *fed.Round, j *job.Job, warnings []string) (*
 	return table, nil
 }
 
-// site is one's reply.
+// site is one site's reply.
 type site struct {
 	*data.Summary
 	name              string

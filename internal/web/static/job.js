@@ -23,7 +23,7 @@ function describe(job, start, summary) {
 
 function actions({ job, relation, model }) {
   const cancel = () => act(async () => {
-    if (await ask(`Cancel ${job.id}? It cannot be taken up again, and leaves no model.`, "Cancel the job")) await call("JobService/CancelJob", { id: job.id });
+    if (await ask(`Cancel ${job.id}? It cannot be taken up again, and leaves no model.`, "Cancel the job")) await call("JobService/CancelJob", { jobId: job.id });
   });
   const download = (path, name, text) => h("a.button", { href: `${jobPath(job.id)}/${path}`, download: name, "data-key": path }, text);
   const isTraining = job.kind === "training";

@@ -118,7 +118,7 @@ class CustomJob(Handle):
         found = self._call("receive", entry=_arguments.whole("after", after), wait=_arguments.nanoseconds("timeout", timeout))
         return Notification(
             **{key.lower(): found[key] for key in ("ID", "Kind", "Round", "Size", "Expelled", "Cancelled")},
-            sender=found["From"],
+            sender=found["Sender"],
             time=datetime.fromisoformat(found["Time"]),
             metadata=found["Metadata"] or {},
             job=self,

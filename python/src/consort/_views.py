@@ -85,9 +85,8 @@ def job_status(view: _JSON) -> JobStatus:
 
 def model_info(view: _JSON) -> ModelInfo:
     return ModelInfo(
-        **{key: view[key] for key in ("id", "name", "owner", "file_sha256")},
+        **{key: view[key] for key in ("id", "name", "owner", "size", "file_sha256")},
         created=datetime.fromisoformat(view["created"]),
-        size=view["bytes"],
         readers=view.get("readers", []),
     )
 

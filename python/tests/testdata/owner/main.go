@@ -16,7 +16,7 @@ import (
 
 func main() {
 	ctx := context.Background()
-	job := must(must(client.Open(os.Args[1], nil)).Create(ctx, client.Spec{Name: "study", Topology: client.Star}))
+	job := must(must(client.Open(os.Args[1], nil)).CreateCustomJob(ctx, client.Spec{Name: "study", Topology: client.Star}))
 	next := func(kind client.NotificationKind) (payload []byte) {
 		n := must(job.Receive(ctx, time.Minute))
 		if n.Kind != kind {

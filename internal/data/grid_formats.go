@@ -44,8 +44,6 @@ func (f *found) openGrid(o *Options) (grid.Reader, error) {
 	switch {
 	case f.format == parquetFormat:
 		return f.openParquet()
-	case len(f.inputs) > 1:
-		return nil, fault.Input("%s: it names %d files, and workbooks or JSON Lines files are not read as one; join them, or name one", f.name, len(f.inputs))
 	case f.format == jsonlFormat:
 		return jsonl.Open(jsonl.Text{Name: in.name, Open: in.openText, Close: in.close}, nameKey, gridLimits)
 	}

@@ -106,3 +106,23 @@ func (j *Job) validateConditions(d *decoder) {
 		}
 	}
 }
+
+// Simulate is the part of a job that only the simulator reads.
+type Simulate struct {
+	Sites map[string]SiteSources `json:"sites"`
+	Sources
+	Partition *Partition `json:"partition"`
+	Delays    []Delay    `json:"delays"`
+	Faults    []Fault    `json:"faults"`
+}
+
+// Partition deals one source out to sites.
+type Partition struct {
+	Type    string  `json:"type" default:"iid" oneof:"iid dirichlet classes sizes column" flags:"short"`
+	Sites   int     `json:"sites" when:"iid dirichlet classes sizes" default:"4" range:"[1,1e6]"`
+	Alpha   float64 `json:"alpha" when:"dirichlet" default:"0.5" range:"[1e-6,1e6]"`
+	PerSite int     `json:"per_site" when:"classes" default:"2" range:"[1,1e6]"`
+	Skew    float64 `json:"skew" when:"sizes" default:"1" range:"[0,100]"`
+	Column  string  `json:"column" when:"column" flags:"required"`
+	Seed    int64   `json:"seed" when:"iid dirichlet classes sizes" default:"0"`
+}

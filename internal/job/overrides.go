@@ -1,80 +1,14 @@
 package job
 
 import (
-	"errors"
-	"fmt"
 	"reflect"
 	"slices"
-	"strconv"
-	"strings"
 
 	"go.yaml.in/yaml/v4"
-
-	"github.com/consort-fl/consort/internal/fault"
 )
-
-// set applies "a.b=VALUE" to a job's tree, making missing parents. The nodes that it adds get the given line.
-func set(root *yaml.Node, assignment string, line int) error {
-	key, text, ok := strings.Cut(assignment, "=")
-	names := strings.Split(strings.TrimSpace(key), ".")
-	if !ok || slices.Contains(names, "") {
-		return errors.New("expected KEY=VALUE, such as stop.rounds=10")
-	}
-	value, err := parseYAML([]byte(text))
-	if err != nil {
-		return err
-	}
-	if value = withLine(value, line); isNull(value) {
-		value.Value = strings.TrimSpace(text) // which tells null from a blank
-	}
-
-	parent := root
-	for i, name := range names {
-		last := i == len(names)-1
-		if parent.Kind == yaml.SequenceNode {
-			index, err := strconv.Atoi(name)
-			if err != nil || index < 0 || index >= len(parent.Content) {
-				return fmt.Errorf("%s is a list of %d, so %s must be a position counted from 0",
-					strings.Join(names[:i], "."), len(parent.Content), fault.Quote(name))
-			}
-			if last {
-				parent.Content[index] = value
-			}
-			parent = parent.Content[index]
-		} else {
-			next := child(parent, name)
-			if last {
-				next = value
-			} else if isNull(next) {
-				next = &yaml.Node{Kind: yaml.MappingNode}
-			}
-			if next != child(parent, name) {
-				put(parent, &yaml.Node{Kind: yaml.ScalarNode, Value: name, Line: line}, next)
-			}
-			parent = next
-		}
-		if !last && parent.Kind == yaml.ScalarNode {
-			if !slices.Contains(typed, name) {
-				return fmt.Errorf("%s holds one value, not keys; set all of it", strings.Join(names[:i+1], "."))
-			}
-			short := *parent
-			*parent = *longForm(&short, "type")
-		}
-	}
-	return nil
-}
 
 // typed lists the keys whose bare scalar is short for {type: scalar}.
 var typed = []string{"model", "strategy", "server", "staleness", "optimizer", "schedule", "partition"}
-
-func withLine(node *yaml.Node, line int) *yaml.Node {
-	clone := *node
-	clone.Line = line
-	for i, inner := range clone.Content {
-		clone.Content[i] = withLine(inner, line)
-	}
-	return &clone
-}
 
 // spreadLocal lays each site's overrides over the job's local settings, so that each is whole.
 func spreadLocal(root *yaml.Node) error {
