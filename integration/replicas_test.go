@@ -12,6 +12,7 @@ import (
 
 	"github.com/consort-fl/consort/internal/source/sourcetest"
 	"github.com/consort-fl/consort/internal/store/postgres/postgrestest"
+	"github.com/consort-fl/consort/internal/wire"
 )
 
 // blobJob has a model that travels through S3.
@@ -28,6 +29,7 @@ func TestReplicas(t *testing.T) {
 		"any replica serves any call":                 noAffinity,
 		"a backup is restored elsewhere in mid-job":   restoredElsewhere,
 		"a coordinator moves over in mid-job":         movedOver,
+		"a call is passed on only once":               forwardedOnce,
 		"wrong storage is refused":                    wrongStorage,
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -133,6 +135,22 @@ func noAffinity(c *cluster) {
 		waitFor(c.t, "the revoked site to end", c.sites[name].hasExited)
 	}
 	c.mustBeWhole()
+}
+
+func forwardedOnce(c *cluster) {
+	id := c.behindRelay().submit(job{"stop.rounds=1000000"})
+	waitFor(c.t, "a round", func() bool { return c.status(id).Round > 1 })
+	_, other := c.driverOf(id)
+	token := c.consort("account", "token", "--profile", c.path("east", "site.profile")).result()
+	exchange := func(flags ...string) string {
+		url := "https://" + c.addresses[slices.Index(c.replicas, other)] + wire.ExchangePath(id)
+		args := []string{tool(c.t, "curl"), "--silent", "--cacert", c.path(replicaDirs[0], "ca.pem"), "-H", "Authorization: Bearer " + token, "--data", "", url}
+		return launch(c.t, "curl", nil, append(args, flags...)...).result()
+	}
+	if answer := exchange(); strings.Contains(answer, "--advertise") {
+		c.t.Errorf("the call has not reached the driver: %s", answer)
+	}
+	mustMention(c.t, exchange("-H", "Consort-Forwarded: 1"), "--advertise")
 }
 
 func restoredElsewhere(c *cluster) {

@@ -84,9 +84,12 @@ func (f *fuse) Submit(ctx context.Context, task *fed.Task) error {
 	return f.around(func() error { return f.Host.Submit(ctx, task) })
 }
 
+// crashTables spare each of the thousands of restarts the reading of its files.
+var crashTables sim.Tables
+
 // live runs a job from what the store holds, in a new process as it were: all that sites had in memory is gone.
 func live(t *testing.T, j *job.Job, store *fedtest.Store, boundary int) (*run.Result, error) {
-	federation, err := sim.NewFederation(t.Context(), j)
+	federation, err := crashTables.Federation(t.Context(), j)
 	must(t, err)
 	shards := federation.Shards(1)
 	pool, err := federation.StartTrainer(toyTrainer["toy"])

@@ -8,6 +8,7 @@ import (
 	"math"
 	"net"
 	"os"
+	"runtime/debug"
 	"strings"
 	"testing"
 
@@ -22,6 +23,7 @@ func TestMain(m *testing.M) {
 		pullTowardsSites(port, secret)
 		return
 	}
+	debug.SetGCPercent(800) // the heap is tiny, and collecting it was a quarter of the time
 	os.Exit(m.Run())
 }
 

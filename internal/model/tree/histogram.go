@@ -16,7 +16,6 @@ const (
 
 // scratch is one worker's memory.
 type scratch struct {
-	entries    []entry
 	histograms []int64 // of maxBins bins a column; all zeros between uses
 	offsets    [blockRows]int
 	terms      [2 * blockRows]int64

@@ -169,6 +169,9 @@ func (r *Rows) check(nodes, columns []int32) error {
 	return nil
 }
 
+// spareEntries are shared by all the holders in a process.
+var spareEntries = sync.Pool{New: func() any { return new([]entry) }}
+
 // Split moves rows down to the children of a level's nodes.
 func (r *Rows) Split(level *Level) error {
 	if err := r.check(level.Nodes, level.Columns); err != nil || len(level.Left) != len(binSet{})*len(level.Nodes) {
@@ -179,8 +182,9 @@ func (r *Rows) Split(level *Level) error {
 	}
 	first := len(r.spans)
 	r.spans = append(r.spans, make([]span, 2*len(level.Nodes))...)
-	parallel.For(r.threads, len(level.Nodes), func(worker, i int) {
-		parent, spare := &r.spans[level.Nodes[i]], &r.scratch[worker].entries
+	parallel.For(r.threads, len(level.Nodes), func(_, i int) {
+		parent, spare := &r.spans[level.Nodes[i]], spareEntries.Get().(*[]entry)
+		defer spareEntries.Put(spare)
 		parent.column, parent.left, parent.child = level.Columns[i], (*binSet)(level.Left[len(binSet{})*i:]), int32(first+2*i)
 		*spare = tensor.Sized(*spare, len(parent.entries))
 		left := partition(parent.entries, *spare, r.column(parent.column), parent.left)

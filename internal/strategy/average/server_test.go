@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"github.com/consort-fl/consort/internal/job"
+	"github.com/consort-fl/consort/internal/strategy/plan"
 	"github.com/consort-fl/consort/internal/tensor"
 )
 
@@ -47,6 +48,15 @@ func TestMalformedUpdatesAreRefused(t *testing.T) {
 	} {
 		if checkUpdate(in, out) == nil {
 			t.Errorf("%s: accepted", name)
+		}
+	}
+}
+
+func TestASiteCannotChooseItsWeighting(t *testing.T) {
+	for weighting, claimed := range map[string]int64{job.ByRows: 1, "uniform": 5} {
+		p := &plan.Plan{Job: &job.Job{Strategy: job.Strategy{Weighting: weighting}}}
+		if checkWeight(p, "a", &Update{Weight: claimed, Seen: Seen{Rows: 5}}) == nil {
+			t.Errorf("a weight of %d passes under %s", claimed, weighting)
 		}
 	}
 }
