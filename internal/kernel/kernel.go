@@ -29,9 +29,10 @@ type path struct {
 	largest largestFunc  // likewise
 
 	// Only on x86.
-	ones  onesFunc
-	deal  func(x, ones, zeros []uint64, sides []uint8) int
-	drain func(dst *int64, x *[Drained]int64) uint64
+	siftPairs siftFunc // for whole vectors of strips of two rows, all side by side, and up to mostPairSteps
+	ones      onesFunc
+	deal      func(x, ones, zeros []uint64, sides []uint8) int
+	drain     func(dst *int64, x *[Drained]int64) uint64
 
 	mix        func(y, x []float32, keep, add float32)
 	scaledDiff func(dst, x, y []float32, scale float32)

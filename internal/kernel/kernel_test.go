@@ -120,6 +120,9 @@ func TestProductsMatchTheirTwins(t *testing.T) {
 			shapes = append(shapes, [3]int{m, n, []int{1, 8, 16, 17, 23, 32, 47}[(m+i)%7]})
 		}
 	}
+	for k := 1; k < 70; k += 3 { // enough rows and columns to be sifted by whole vectors
+		shapes = append(shapes, [3]int{16 + k, []int{96, 193}[k%2], k})
+	}
 	kerneltest.EachPath(t, func(t *testing.T) {
 		for _, shape := range shapes {
 			m, n, k := shape[0], shape[1], shape[2]

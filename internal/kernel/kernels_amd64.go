@@ -32,7 +32,7 @@ func addToBins2x7(histograms *int64, terms *int64, table *uint8, columns *int32,
 
 func onesAVX2(indices *uint32, room int, text *byte, at int, last int) (count int, next int)
 
-func sift1AVX2(band *byte, all *byte, room *byte, count int)
+func sift1AVX2(band *byte, all *byte, room *byte, count int, adjacent int)
 
 func tile1x1AVX2Masked(band *byte, column int, end int, mask *int32)
 
@@ -54,7 +54,7 @@ func tile1x5AVX2Masked(band *byte, column int, end int, mask *int32)
 
 func tile1x5AVX2(band *byte, column int, end int, mask *int32)
 
-func sift2AVX2(band *byte, all *byte, room *byte, count int)
+func sift2AVX2(band *byte, all *byte, room *byte, count int, adjacent int)
 
 func tile2x1AVX2Masked(band *byte, column int, end int, mask *int32)
 
@@ -76,7 +76,7 @@ func tile2x5AVX2Masked(band *byte, column int, end int, mask *int32)
 
 func tile2x5AVX2(band *byte, column int, end int, mask *int32)
 
-func sift3AVX2(band *byte, all *byte, room *byte, count int)
+func sift3AVX2(band *byte, all *byte, room *byte, count int, adjacent int)
 
 func tile3x1AVX2Masked(band *byte, column int, end int, mask *int32)
 
@@ -94,7 +94,7 @@ func tile3x4AVX2Masked(band *byte, column int, end int, mask *int32)
 
 func tile3x4AVX2(band *byte, column int, end int, mask *int32)
 
-func sift4AVX2(band *byte, all *byte, room *byte, count int)
+func sift4AVX2(band *byte, all *byte, room *byte, count int, adjacent int)
 
 func tile4x1AVX2Masked(band *byte, column int, end int, mask *int32)
 
@@ -108,7 +108,7 @@ func tile4x3AVX2Masked(band *byte, column int, end int, mask *int32)
 
 func tile4x3AVX2(band *byte, column int, end int, mask *int32)
 
-func sift5AVX2(band *byte, all *byte, room *byte, count int)
+func sift5AVX2(band *byte, all *byte, room *byte, count int, adjacent int)
 
 func tile5x1AVX2Masked(band *byte, column int, end int, mask *int32)
 
@@ -118,7 +118,7 @@ func tile5x2AVX2Masked(band *byte, column int, end int, mask *int32)
 
 func tile5x2AVX2(band *byte, column int, end int, mask *int32)
 
-func sift6AVX2(band *byte, all *byte, room *byte, count int)
+func sift6AVX2(band *byte, all *byte, room *byte, count int, adjacent int)
 
 func tile6x1AVX2Masked(band *byte, column int, end int, mask *int32)
 
@@ -127,6 +127,8 @@ func tile6x1AVX2(band *byte, column int, end int, mask *int32)
 func tile6x2AVX2Masked(band *byte, column int, end int, mask *int32)
 
 func tile6x2AVX2(band *byte, column int, end int, mask *int32)
+
+func siftPairsAVX2(band *byte, all *byte, room *byte, count int, adjacent int)
 
 func run1AVX2Masked(band *byte, column int, end int, mask *int32)
 
@@ -208,7 +210,7 @@ func dealAVX2(x []uint64, ones []uint64, zeros []uint64, sides []uint8) int
 
 func drainAVX2(dst *int64, x *[64]int64) uint64
 
-func sift1AVX512(band *byte, all *byte, room *byte, count int)
+func sift1AVX512(band *byte, all *byte, room *byte, count int, adjacent int)
 
 func tile1x1AVX512Masked(band *byte, column int, end int, mask *int32)
 
@@ -218,7 +220,25 @@ func tile1x3AVX512Masked(band *byte, column int, end int, mask *int32)
 
 func tile1x4AVX512Masked(band *byte, column int, end int, mask *int32)
 
-func sift2AVX512(band *byte, all *byte, room *byte, count int)
+func tile1x5AVX512Masked(band *byte, column int, end int, mask *int32)
+
+func tile1x6AVX512Masked(band *byte, column int, end int, mask *int32)
+
+func tile1x7AVX512Masked(band *byte, column int, end int, mask *int32)
+
+func tile1x8AVX512Masked(band *byte, column int, end int, mask *int32)
+
+func tile1x9AVX512Masked(band *byte, column int, end int, mask *int32)
+
+func tile1x10AVX512Masked(band *byte, column int, end int, mask *int32)
+
+func tile1x11AVX512Masked(band *byte, column int, end int, mask *int32)
+
+func tile1x12AVX512Masked(band *byte, column int, end int, mask *int32)
+
+func tile1x13AVX512Masked(band *byte, column int, end int, mask *int32)
+
+func sift2AVX512(band *byte, all *byte, room *byte, count int, adjacent int)
 
 func tile2x1AVX512Masked(band *byte, column int, end int, mask *int32)
 
@@ -228,7 +248,25 @@ func tile2x3AVX512Masked(band *byte, column int, end int, mask *int32)
 
 func tile2x4AVX512Masked(band *byte, column int, end int, mask *int32)
 
-func sift3AVX512(band *byte, all *byte, room *byte, count int)
+func tile2x5AVX512Masked(band *byte, column int, end int, mask *int32)
+
+func tile2x6AVX512Masked(band *byte, column int, end int, mask *int32)
+
+func tile2x7AVX512Masked(band *byte, column int, end int, mask *int32)
+
+func tile2x8AVX512Masked(band *byte, column int, end int, mask *int32)
+
+func tile2x9AVX512Masked(band *byte, column int, end int, mask *int32)
+
+func tile2x10AVX512Masked(band *byte, column int, end int, mask *int32)
+
+func tile2x11AVX512Masked(band *byte, column int, end int, mask *int32)
+
+func tile2x12AVX512Masked(band *byte, column int, end int, mask *int32)
+
+func tile2x13AVX512Masked(band *byte, column int, end int, mask *int32)
+
+func sift3AVX512(band *byte, all *byte, room *byte, count int, adjacent int)
 
 func tile3x1AVX512Masked(band *byte, column int, end int, mask *int32)
 
@@ -238,7 +276,7 @@ func tile3x3AVX512Masked(band *byte, column int, end int, mask *int32)
 
 func tile3x4AVX512Masked(band *byte, column int, end int, mask *int32)
 
-func sift4AVX512(band *byte, all *byte, room *byte, count int)
+func sift4AVX512(band *byte, all *byte, room *byte, count int, adjacent int)
 
 func tile4x1AVX512Masked(band *byte, column int, end int, mask *int32)
 
@@ -248,7 +286,7 @@ func tile4x3AVX512Masked(band *byte, column int, end int, mask *int32)
 
 func tile4x4AVX512Masked(band *byte, column int, end int, mask *int32)
 
-func sift5AVX512(band *byte, all *byte, room *byte, count int)
+func sift5AVX512(band *byte, all *byte, room *byte, count int, adjacent int)
 
 func tile5x1AVX512Masked(band *byte, column int, end int, mask *int32)
 
@@ -258,7 +296,7 @@ func tile5x3AVX512Masked(band *byte, column int, end int, mask *int32)
 
 func tile5x4AVX512Masked(band *byte, column int, end int, mask *int32)
 
-func sift6AVX512(band *byte, all *byte, room *byte, count int)
+func sift6AVX512(band *byte, all *byte, room *byte, count int, adjacent int)
 
 func tile6x1AVX512Masked(band *byte, column int, end int, mask *int32)
 
@@ -267,6 +305,8 @@ func tile6x2AVX512Masked(band *byte, column int, end int, mask *int32)
 func tile6x3AVX512Masked(band *byte, column int, end int, mask *int32)
 
 func tile6x4AVX512Masked(band *byte, column int, end int, mask *int32)
+
+func siftPairsAVX512(band *byte, all *byte, room *byte, count int, adjacent int)
 
 func run1AVX512Masked(band *byte, column int, end int, mask *int32)
 

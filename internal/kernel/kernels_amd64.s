@@ -848,48 +848,149 @@ DATA repeated0001271000012710<>+16(SB)/8, $0x0001271000012710
 DATA repeated0001271000012710<>+24(SB)/8, $0x0001271000012710
 GLOBL repeated0001271000012710<>(SB), RODATA|NOPTR, $32
 
-// func sift1AVX2(band *byte, all *byte, room *byte, count int)
-TEXT ·sift1AVX2(SB), NOSPLIT, $24-32
-	MOVQ band+0(FP), AX
-	MOVQ 32(AX), CX
-	MOVQ CX, (SP)
-	MOVQ 40(AX), CX
-	MOVQ CX, 8(SP)
-	MOVQ 48(AX), CX
-	MOVQ CX, 16(SP)
-	MOVQ room+16(FP), CX
-	MOVQ all+8(FP), DX
-	MOVQ count+24(FP), BX
-	LEAQ (DX)(BX*8), DX
+// func sift1AVX2(band *byte, all *byte, room *byte, count int, adjacent int)
+// Requires: AVX, AVX2, POPCNT
+TEXT ·sift1AVX2(SB), NOSPLIT, $40-40
+	MOVQ   band+0(FP), AX
+	MOVQ   32(AX), CX
+	MOVQ   CX, (SP)
+	MOVQ   40(AX), CX
+	MOVQ   CX, 8(SP)
+	MOVQ   48(AX), CX
+	MOVQ   CX, 16(SP)
+	MOVQ   room+16(FP), CX
+	LEAQ   compressOrders<>+0(SB), DX
+	VXORPS Y0, Y0, Y0
+	MOVQ   adjacent+32(FP), BX
+	ANDQ   $-4, BX
+	MOVQ   all+8(FP), SI
+	LEAQ   (SI)(BX*8), SI
+	MOVQ   SI, 32(SP)
+	MOVQ   count+24(FP), BX
+	MOVQ   all+8(FP), SI
+	LEAQ   (SI)(BX*8), SI
+	MOVQ   SI, 24(SP)
 
 strip:
 	MOVQ    16(AX), BX
 	MOVQ    (SP), SI
 	MOVLQSX (SI), SI
 	LEAQ    (BX)(SI*4), SI
-	MOVQ    all+8(FP), DI
-	XORQ    BX, BX
+	MOVQ    all+8(FP), BX
+	MOVQ    8(SP), DI
+	MOVQ    CX, (DI)
+	JMP     vectors
+
+vector:
+	MOVL      (BX), DI
+	VMOVUPS   (SI)(DI*4), X1
+	VPADDD    X1, X1, X1
+	VPCMPEQD  X0, X1, X1
+	VMOVMSKPS X1, DI
+	XORQ      $0x0000000f, DI
+	VMOVUPS   (BX), Y1
+	IMUL3Q    $0x20, DI, R8
+	VMOVDQU   (DX)(R8*1), Y2
+	VPERMD    Y1, Y2, Y2
+	VMOVUPS   Y2, (CX)
+	POPCNTQ   DI, R8
+	LEAQ      (CX)(R8*8), CX
+	ADDQ      $0x20, BX
+
+vectors:
+	CMPQ BX, 32(SP)
+	JNE  vector
+	XORQ R8, R8
+	JMP  steps
 
 step:
-	MOVQ (DI), R8
-	MOVL R8, R9
-	MOVL (SI)(R9*4), R9
-	MOVQ R8, (CX)(BX*8)
-	ADDL R9, R9
-	NEGL R9
-	ADCQ $0x00, BX
-	ADDQ $0x08, DI
-	CMPQ DI, DX
+	MOVQ (BX), R9
+	MOVL R9, DI
+	MOVL (SI)(DI*4), DI
+	MOVQ R9, (CX)(R8*8)
+	ADDL DI, DI
+	NEGL DI
+	ADCQ $0x00, R8
+	ADDQ $0x08, BX
+
+steps:
+	CMPQ BX, 24(SP)
 	JNE  step
-	MOVQ 8(SP), SI
-	MOVQ CX, (SI)
-	LEAQ (CX)(BX*8), CX
-	MOVQ CX, 8(SI)
+	LEAQ (CX)(R8*8), CX
+	MOVQ 8(SP), BX
+	MOVQ CX, 8(BX)
 	ADDQ $0x04, (SP)
 	ADDQ $0x10, 8(SP)
 	DECQ 16(SP)
 	JNZ  strip
+	VZEROUPPER
 	RET
+
+DATA compressOrders<>+0(SB)/8, $0x0000000100000000
+DATA compressOrders<>+8(SB)/8, $0x0000000100000000
+DATA compressOrders<>+16(SB)/8, $0x0000000100000000
+DATA compressOrders<>+24(SB)/8, $0x0000000100000000
+DATA compressOrders<>+32(SB)/8, $0x0000000100000000
+DATA compressOrders<>+40(SB)/8, $0x0000000100000000
+DATA compressOrders<>+48(SB)/8, $0x0000000100000000
+DATA compressOrders<>+56(SB)/8, $0x0000000100000000
+DATA compressOrders<>+64(SB)/8, $0x0000000300000002
+DATA compressOrders<>+72(SB)/8, $0x0000000100000000
+DATA compressOrders<>+80(SB)/8, $0x0000000100000000
+DATA compressOrders<>+88(SB)/8, $0x0000000100000000
+DATA compressOrders<>+96(SB)/8, $0x0000000100000000
+DATA compressOrders<>+104(SB)/8, $0x0000000300000002
+DATA compressOrders<>+112(SB)/8, $0x0000000100000000
+DATA compressOrders<>+120(SB)/8, $0x0000000100000000
+DATA compressOrders<>+128(SB)/8, $0x0000000500000004
+DATA compressOrders<>+136(SB)/8, $0x0000000100000000
+DATA compressOrders<>+144(SB)/8, $0x0000000100000000
+DATA compressOrders<>+152(SB)/8, $0x0000000100000000
+DATA compressOrders<>+160(SB)/8, $0x0000000100000000
+DATA compressOrders<>+168(SB)/8, $0x0000000500000004
+DATA compressOrders<>+176(SB)/8, $0x0000000100000000
+DATA compressOrders<>+184(SB)/8, $0x0000000100000000
+DATA compressOrders<>+192(SB)/8, $0x0000000300000002
+DATA compressOrders<>+200(SB)/8, $0x0000000500000004
+DATA compressOrders<>+208(SB)/8, $0x0000000100000000
+DATA compressOrders<>+216(SB)/8, $0x0000000100000000
+DATA compressOrders<>+224(SB)/8, $0x0000000100000000
+DATA compressOrders<>+232(SB)/8, $0x0000000300000002
+DATA compressOrders<>+240(SB)/8, $0x0000000500000004
+DATA compressOrders<>+248(SB)/8, $0x0000000100000000
+DATA compressOrders<>+256(SB)/8, $0x0000000700000006
+DATA compressOrders<>+264(SB)/8, $0x0000000100000000
+DATA compressOrders<>+272(SB)/8, $0x0000000100000000
+DATA compressOrders<>+280(SB)/8, $0x0000000100000000
+DATA compressOrders<>+288(SB)/8, $0x0000000100000000
+DATA compressOrders<>+296(SB)/8, $0x0000000700000006
+DATA compressOrders<>+304(SB)/8, $0x0000000100000000
+DATA compressOrders<>+312(SB)/8, $0x0000000100000000
+DATA compressOrders<>+320(SB)/8, $0x0000000300000002
+DATA compressOrders<>+328(SB)/8, $0x0000000700000006
+DATA compressOrders<>+336(SB)/8, $0x0000000100000000
+DATA compressOrders<>+344(SB)/8, $0x0000000100000000
+DATA compressOrders<>+352(SB)/8, $0x0000000100000000
+DATA compressOrders<>+360(SB)/8, $0x0000000300000002
+DATA compressOrders<>+368(SB)/8, $0x0000000700000006
+DATA compressOrders<>+376(SB)/8, $0x0000000100000000
+DATA compressOrders<>+384(SB)/8, $0x0000000500000004
+DATA compressOrders<>+392(SB)/8, $0x0000000700000006
+DATA compressOrders<>+400(SB)/8, $0x0000000100000000
+DATA compressOrders<>+408(SB)/8, $0x0000000100000000
+DATA compressOrders<>+416(SB)/8, $0x0000000100000000
+DATA compressOrders<>+424(SB)/8, $0x0000000500000004
+DATA compressOrders<>+432(SB)/8, $0x0000000700000006
+DATA compressOrders<>+440(SB)/8, $0x0000000100000000
+DATA compressOrders<>+448(SB)/8, $0x0000000300000002
+DATA compressOrders<>+456(SB)/8, $0x0000000500000004
+DATA compressOrders<>+464(SB)/8, $0x0000000700000006
+DATA compressOrders<>+472(SB)/8, $0x0000000100000000
+DATA compressOrders<>+480(SB)/8, $0x0000000100000000
+DATA compressOrders<>+488(SB)/8, $0x0000000300000002
+DATA compressOrders<>+496(SB)/8, $0x0000000500000004
+DATA compressOrders<>+504(SB)/8, $0x0000000700000006
+GLOBL compressOrders<>(SB), RODATA|NOPTR, $512
 
 // func tile1x1AVX2Masked(band *byte, column int, end int, mask *int32)
 // Requires: AVX, FMA3
@@ -1661,50 +1762,86 @@ done:
 	VZEROUPPER
 	RET
 
-// func sift2AVX2(band *byte, all *byte, room *byte, count int)
-TEXT ·sift2AVX2(SB), NOSPLIT, $24-32
-	MOVQ band+0(FP), AX
-	MOVQ 32(AX), CX
-	MOVQ CX, (SP)
-	MOVQ 40(AX), CX
-	MOVQ CX, 8(SP)
-	MOVQ 48(AX), CX
-	MOVQ CX, 16(SP)
-	MOVQ room+16(FP), CX
-	MOVQ all+8(FP), DX
-	MOVQ count+24(FP), BX
-	LEAQ (DX)(BX*8), DX
+// func sift2AVX2(band *byte, all *byte, room *byte, count int, adjacent int)
+// Requires: AVX, AVX2, POPCNT
+TEXT ·sift2AVX2(SB), NOSPLIT, $40-40
+	MOVQ   band+0(FP), AX
+	MOVQ   32(AX), CX
+	MOVQ   CX, (SP)
+	MOVQ   40(AX), CX
+	MOVQ   CX, 8(SP)
+	MOVQ   48(AX), CX
+	MOVQ   CX, 16(SP)
+	MOVQ   room+16(FP), CX
+	LEAQ   compressOrders<>+0(SB), DX
+	VXORPS Y0, Y0, Y0
+	MOVQ   adjacent+32(FP), BX
+	ANDQ   $-4, BX
+	MOVQ   all+8(FP), SI
+	LEAQ   (SI)(BX*8), SI
+	MOVQ   SI, 32(SP)
+	MOVQ   count+24(FP), BX
+	MOVQ   all+8(FP), SI
+	LEAQ   (SI)(BX*8), SI
+	MOVQ   SI, 24(SP)
 
 strip:
 	MOVQ    16(AX), BX
-	MOVQ    (SP), DI
-	MOVLQSX (DI), SI
-	LEAQ    (BX)(SI*4), SI
-	MOVLQSX 4(DI), DI
+	MOVQ    (SP), SI
+	MOVLQSX (SI), DI
 	LEAQ    (BX)(DI*4), DI
-	MOVQ    all+8(FP), R8
-	XORQ    BX, BX
+	MOVLQSX 4(SI), SI
+	LEAQ    (BX)(SI*4), SI
+	MOVQ    all+8(FP), BX
+	MOVQ    8(SP), R8
+	MOVQ    CX, (R8)
+	JMP     vectors
+
+vector:
+	MOVL      (BX), R8
+	VMOVUPS   (DI)(R8*4), X1
+	VORPS     (SI)(R8*4), X1, X1
+	VPADDD    X1, X1, X1
+	VPCMPEQD  X0, X1, X1
+	VMOVMSKPS X1, R8
+	XORQ      $0x0000000f, R8
+	VMOVUPS   (BX), Y1
+	IMUL3Q    $0x20, R8, R9
+	VMOVDQU   (DX)(R9*1), Y2
+	VPERMD    Y1, Y2, Y2
+	VMOVUPS   Y2, (CX)
+	POPCNTQ   R8, R9
+	LEAQ      (CX)(R9*8), CX
+	ADDQ      $0x20, BX
+
+vectors:
+	CMPQ BX, 32(SP)
+	JNE  vector
+	XORQ R9, R9
+	JMP  steps
 
 step:
-	MOVQ (R8), R9
-	MOVL R9, R10
-	MOVL (SI)(R10*4), R11
-	ORL  (DI)(R10*4), R11
-	MOVQ R9, (CX)(BX*8)
+	MOVQ (BX), R10
+	MOVL R10, R8
+	MOVL (DI)(R8*4), R11
+	ORL  (SI)(R8*4), R11
+	MOVQ R10, (CX)(R9*8)
 	ADDL R11, R11
 	NEGL R11
-	ADCQ $0x00, BX
-	ADDQ $0x08, R8
-	CMPQ R8, DX
+	ADCQ $0x00, R9
+	ADDQ $0x08, BX
+
+steps:
+	CMPQ BX, 24(SP)
 	JNE  step
-	MOVQ 8(SP), SI
-	MOVQ CX, (SI)
-	LEAQ (CX)(BX*8), CX
-	MOVQ CX, 8(SI)
+	LEAQ (CX)(R9*8), CX
+	MOVQ 8(SP), BX
+	MOVQ CX, 8(BX)
 	ADDQ $0x08, (SP)
 	ADDQ $0x10, 8(SP)
 	DECQ 16(SP)
 	JNZ  strip
+	VZEROUPPER
 	RET
 
 // func tile2x1AVX2Masked(band *byte, column int, end int, mask *int32)
@@ -2627,53 +2764,90 @@ done:
 	VZEROUPPER
 	RET
 
-// func sift3AVX2(band *byte, all *byte, room *byte, count int)
-TEXT ·sift3AVX2(SB), NOSPLIT, $24-32
-	MOVQ band+0(FP), AX
-	MOVQ 32(AX), CX
-	MOVQ CX, (SP)
-	MOVQ 40(AX), CX
-	MOVQ CX, 8(SP)
-	MOVQ 48(AX), CX
-	MOVQ CX, 16(SP)
-	MOVQ room+16(FP), CX
-	MOVQ all+8(FP), DX
-	MOVQ count+24(FP), BX
-	LEAQ (DX)(BX*8), DX
+// func sift3AVX2(band *byte, all *byte, room *byte, count int, adjacent int)
+// Requires: AVX, AVX2, POPCNT
+TEXT ·sift3AVX2(SB), NOSPLIT, $40-40
+	MOVQ   band+0(FP), AX
+	MOVQ   32(AX), CX
+	MOVQ   CX, (SP)
+	MOVQ   40(AX), CX
+	MOVQ   CX, 8(SP)
+	MOVQ   48(AX), CX
+	MOVQ   CX, 16(SP)
+	MOVQ   room+16(FP), CX
+	LEAQ   compressOrders<>+0(SB), DX
+	VXORPS Y0, Y0, Y0
+	MOVQ   adjacent+32(FP), BX
+	ANDQ   $-4, BX
+	MOVQ   all+8(FP), SI
+	LEAQ   (SI)(BX*8), SI
+	MOVQ   SI, 32(SP)
+	MOVQ   count+24(FP), BX
+	MOVQ   all+8(FP), SI
+	LEAQ   (SI)(BX*8), SI
+	MOVQ   SI, 24(SP)
 
 strip:
 	MOVQ    16(AX), BX
-	MOVQ    (SP), R8
-	MOVLQSX (R8), SI
-	LEAQ    (BX)(SI*4), SI
-	MOVLQSX 4(R8), DI
+	MOVQ    (SP), SI
+	MOVLQSX (SI), DI
 	LEAQ    (BX)(DI*4), DI
-	MOVLQSX 8(R8), R8
+	MOVLQSX 4(SI), R8
 	LEAQ    (BX)(R8*4), R8
-	MOVQ    all+8(FP), R9
-	XORQ    BX, BX
+	MOVLQSX 8(SI), SI
+	LEAQ    (BX)(SI*4), SI
+	MOVQ    all+8(FP), BX
+	MOVQ    8(SP), R9
+	MOVQ    CX, (R9)
+	JMP     vectors
+
+vector:
+	MOVL      (BX), R9
+	VMOVUPS   (DI)(R9*4), X1
+	VORPS     (R8)(R9*4), X1, X1
+	VORPS     (SI)(R9*4), X1, X1
+	VPADDD    X1, X1, X1
+	VPCMPEQD  X0, X1, X1
+	VMOVMSKPS X1, R9
+	XORQ      $0x0000000f, R9
+	VMOVUPS   (BX), Y1
+	IMUL3Q    $0x20, R9, R10
+	VMOVDQU   (DX)(R10*1), Y2
+	VPERMD    Y1, Y2, Y2
+	VMOVUPS   Y2, (CX)
+	POPCNTQ   R9, R10
+	LEAQ      (CX)(R10*8), CX
+	ADDQ      $0x20, BX
+
+vectors:
+	CMPQ BX, 32(SP)
+	JNE  vector
+	XORQ R10, R10
+	JMP  steps
 
 step:
-	MOVQ (R9), R10
-	MOVL R10, R11
-	MOVL (SI)(R11*4), R12
-	ORL  (DI)(R11*4), R12
-	ORL  (R8)(R11*4), R12
-	MOVQ R10, (CX)(BX*8)
+	MOVQ (BX), R11
+	MOVL R11, R9
+	MOVL (DI)(R9*4), R12
+	ORL  (R8)(R9*4), R12
+	ORL  (SI)(R9*4), R12
+	MOVQ R11, (CX)(R10*8)
 	ADDL R12, R12
 	NEGL R12
-	ADCQ $0x00, BX
-	ADDQ $0x08, R9
-	CMPQ R9, DX
+	ADCQ $0x00, R10
+	ADDQ $0x08, BX
+
+steps:
+	CMPQ BX, 24(SP)
 	JNE  step
-	MOVQ 8(SP), SI
-	MOVQ CX, (SI)
-	LEAQ (CX)(BX*8), CX
-	MOVQ CX, 8(SI)
+	LEAQ (CX)(R10*8), CX
+	MOVQ 8(SP), BX
+	MOVQ CX, 8(BX)
 	ADDQ $0x0c, (SP)
 	ADDQ $0x10, 8(SP)
 	DECQ 16(SP)
 	JNZ  strip
+	VZEROUPPER
 	RET
 
 // func tile3x1AVX2Masked(band *byte, column int, end int, mask *int32)
@@ -3492,56 +3666,94 @@ done:
 	VZEROUPPER
 	RET
 
-// func sift4AVX2(band *byte, all *byte, room *byte, count int)
-TEXT ·sift4AVX2(SB), NOSPLIT, $24-32
-	MOVQ band+0(FP), AX
-	MOVQ 32(AX), CX
-	MOVQ CX, (SP)
-	MOVQ 40(AX), CX
-	MOVQ CX, 8(SP)
-	MOVQ 48(AX), CX
-	MOVQ CX, 16(SP)
-	MOVQ room+16(FP), CX
-	MOVQ all+8(FP), DX
-	MOVQ count+24(FP), BX
-	LEAQ (DX)(BX*8), DX
+// func sift4AVX2(band *byte, all *byte, room *byte, count int, adjacent int)
+// Requires: AVX, AVX2, POPCNT
+TEXT ·sift4AVX2(SB), NOSPLIT, $40-40
+	MOVQ   band+0(FP), AX
+	MOVQ   32(AX), CX
+	MOVQ   CX, (SP)
+	MOVQ   40(AX), CX
+	MOVQ   CX, 8(SP)
+	MOVQ   48(AX), CX
+	MOVQ   CX, 16(SP)
+	MOVQ   room+16(FP), CX
+	LEAQ   compressOrders<>+0(SB), DX
+	VXORPS Y0, Y0, Y0
+	MOVQ   adjacent+32(FP), BX
+	ANDQ   $-4, BX
+	MOVQ   all+8(FP), SI
+	LEAQ   (SI)(BX*8), SI
+	MOVQ   SI, 32(SP)
+	MOVQ   count+24(FP), BX
+	MOVQ   all+8(FP), SI
+	LEAQ   (SI)(BX*8), SI
+	MOVQ   SI, 24(SP)
 
 strip:
 	MOVQ    16(AX), BX
-	MOVQ    (SP), R9
-	MOVLQSX (R9), SI
-	LEAQ    (BX)(SI*4), SI
-	MOVLQSX 4(R9), DI
+	MOVQ    (SP), SI
+	MOVLQSX (SI), DI
 	LEAQ    (BX)(DI*4), DI
-	MOVLQSX 8(R9), R8
+	MOVLQSX 4(SI), R8
 	LEAQ    (BX)(R8*4), R8
-	MOVLQSX 12(R9), R9
+	MOVLQSX 8(SI), R9
 	LEAQ    (BX)(R9*4), R9
-	MOVQ    all+8(FP), R10
-	XORQ    BX, BX
+	MOVLQSX 12(SI), SI
+	LEAQ    (BX)(SI*4), SI
+	MOVQ    all+8(FP), BX
+	MOVQ    8(SP), R10
+	MOVQ    CX, (R10)
+	JMP     vectors
+
+vector:
+	MOVL      (BX), R10
+	VMOVUPS   (DI)(R10*4), X1
+	VORPS     (R8)(R10*4), X1, X1
+	VORPS     (R9)(R10*4), X1, X1
+	VORPS     (SI)(R10*4), X1, X1
+	VPADDD    X1, X1, X1
+	VPCMPEQD  X0, X1, X1
+	VMOVMSKPS X1, R10
+	XORQ      $0x0000000f, R10
+	VMOVUPS   (BX), Y1
+	IMUL3Q    $0x20, R10, R11
+	VMOVDQU   (DX)(R11*1), Y2
+	VPERMD    Y1, Y2, Y2
+	VMOVUPS   Y2, (CX)
+	POPCNTQ   R10, R11
+	LEAQ      (CX)(R11*8), CX
+	ADDQ      $0x20, BX
+
+vectors:
+	CMPQ BX, 32(SP)
+	JNE  vector
+	XORQ R11, R11
+	JMP  steps
 
 step:
-	MOVQ (R10), R11
-	MOVL R11, R12
-	MOVL (SI)(R12*4), R13
-	ORL  (DI)(R12*4), R13
-	ORL  (R8)(R12*4), R13
-	ORL  (R9)(R12*4), R13
-	MOVQ R11, (CX)(BX*8)
+	MOVQ (BX), R12
+	MOVL R12, R10
+	MOVL (DI)(R10*4), R13
+	ORL  (R8)(R10*4), R13
+	ORL  (R9)(R10*4), R13
+	ORL  (SI)(R10*4), R13
+	MOVQ R12, (CX)(R11*8)
 	ADDL R13, R13
 	NEGL R13
-	ADCQ $0x00, BX
-	ADDQ $0x08, R10
-	CMPQ R10, DX
+	ADCQ $0x00, R11
+	ADDQ $0x08, BX
+
+steps:
+	CMPQ BX, 24(SP)
 	JNE  step
-	MOVQ 8(SP), SI
-	MOVQ CX, (SI)
-	LEAQ (CX)(BX*8), CX
-	MOVQ CX, 8(SI)
+	LEAQ (CX)(R11*8), CX
+	MOVQ 8(SP), BX
+	MOVQ CX, 8(BX)
 	ADDQ $0x10, (SP)
 	ADDQ $0x10, 8(SP)
 	DECQ 16(SP)
 	JNZ  strip
+	VZEROUPPER
 	RET
 
 // func tile4x1AVX2Masked(band *byte, column int, end int, mask *int32)
@@ -4198,59 +4410,98 @@ done:
 	VZEROUPPER
 	RET
 
-// func sift5AVX2(band *byte, all *byte, room *byte, count int)
-TEXT ·sift5AVX2(SB), NOSPLIT, $24-32
-	MOVQ band+0(FP), AX
-	MOVQ 32(AX), CX
-	MOVQ CX, (SP)
-	MOVQ 40(AX), CX
-	MOVQ CX, 8(SP)
-	MOVQ 48(AX), CX
-	MOVQ CX, 16(SP)
-	MOVQ room+16(FP), CX
-	MOVQ all+8(FP), DX
-	MOVQ count+24(FP), BX
-	LEAQ (DX)(BX*8), DX
+// func sift5AVX2(band *byte, all *byte, room *byte, count int, adjacent int)
+// Requires: AVX, AVX2, POPCNT
+TEXT ·sift5AVX2(SB), NOSPLIT, $40-40
+	MOVQ   band+0(FP), AX
+	MOVQ   32(AX), CX
+	MOVQ   CX, (SP)
+	MOVQ   40(AX), CX
+	MOVQ   CX, 8(SP)
+	MOVQ   48(AX), CX
+	MOVQ   CX, 16(SP)
+	MOVQ   room+16(FP), CX
+	LEAQ   compressOrders<>+0(SB), DX
+	VXORPS Y0, Y0, Y0
+	MOVQ   adjacent+32(FP), BX
+	ANDQ   $-4, BX
+	MOVQ   all+8(FP), SI
+	LEAQ   (SI)(BX*8), SI
+	MOVQ   SI, 32(SP)
+	MOVQ   count+24(FP), BX
+	MOVQ   all+8(FP), SI
+	LEAQ   (SI)(BX*8), SI
+	MOVQ   SI, 24(SP)
 
 strip:
 	MOVQ    16(AX), BX
-	MOVQ    (SP), R10
-	MOVLQSX (R10), SI
-	LEAQ    (BX)(SI*4), SI
-	MOVLQSX 4(R10), DI
+	MOVQ    (SP), SI
+	MOVLQSX (SI), DI
 	LEAQ    (BX)(DI*4), DI
-	MOVLQSX 8(R10), R8
+	MOVLQSX 4(SI), R8
 	LEAQ    (BX)(R8*4), R8
-	MOVLQSX 12(R10), R9
+	MOVLQSX 8(SI), R9
 	LEAQ    (BX)(R9*4), R9
-	MOVLQSX 16(R10), R10
+	MOVLQSX 12(SI), R10
 	LEAQ    (BX)(R10*4), R10
-	MOVQ    all+8(FP), R11
-	XORQ    BX, BX
+	MOVLQSX 16(SI), SI
+	LEAQ    (BX)(SI*4), SI
+	MOVQ    all+8(FP), BX
+	MOVQ    8(SP), R11
+	MOVQ    CX, (R11)
+	JMP     vectors
+
+vector:
+	MOVL      (BX), R11
+	VMOVUPS   (DI)(R11*4), X1
+	VORPS     (R8)(R11*4), X1, X1
+	VORPS     (R9)(R11*4), X1, X1
+	VORPS     (R10)(R11*4), X1, X1
+	VORPS     (SI)(R11*4), X1, X1
+	VPADDD    X1, X1, X1
+	VPCMPEQD  X0, X1, X1
+	VMOVMSKPS X1, R11
+	XORQ      $0x0000000f, R11
+	VMOVUPS   (BX), Y1
+	IMUL3Q    $0x20, R11, R12
+	VMOVDQU   (DX)(R12*1), Y2
+	VPERMD    Y1, Y2, Y2
+	VMOVUPS   Y2, (CX)
+	POPCNTQ   R11, R12
+	LEAQ      (CX)(R12*8), CX
+	ADDQ      $0x20, BX
+
+vectors:
+	CMPQ BX, 32(SP)
+	JNE  vector
+	XORQ R12, R12
+	JMP  steps
 
 step:
-	MOVQ (R11), R12
-	MOVL R12, R13
-	MOVL (SI)(R13*4), R14
-	ORL  (DI)(R13*4), R14
-	ORL  (R8)(R13*4), R14
-	ORL  (R9)(R13*4), R14
-	ORL  (R10)(R13*4), R14
-	MOVQ R12, (CX)(BX*8)
+	MOVQ (BX), R13
+	MOVL R13, R11
+	MOVL (DI)(R11*4), R14
+	ORL  (R8)(R11*4), R14
+	ORL  (R9)(R11*4), R14
+	ORL  (R10)(R11*4), R14
+	ORL  (SI)(R11*4), R14
+	MOVQ R13, (CX)(R12*8)
 	ADDL R14, R14
 	NEGL R14
-	ADCQ $0x00, BX
-	ADDQ $0x08, R11
-	CMPQ R11, DX
+	ADCQ $0x00, R12
+	ADDQ $0x08, BX
+
+steps:
+	CMPQ BX, 24(SP)
 	JNE  step
-	MOVQ 8(SP), SI
-	MOVQ CX, (SI)
-	LEAQ (CX)(BX*8), CX
-	MOVQ CX, 8(SI)
+	LEAQ (CX)(R12*8), CX
+	MOVQ 8(SP), BX
+	MOVQ CX, 8(BX)
 	ADDQ $0x14, (SP)
 	ADDQ $0x10, 8(SP)
 	DECQ 16(SP)
 	JNZ  strip
+	VZEROUPPER
 	RET
 
 // func tile5x1AVX2Masked(band *byte, column int, end int, mask *int32)
@@ -4705,62 +4956,102 @@ done:
 	VZEROUPPER
 	RET
 
-// func sift6AVX2(band *byte, all *byte, room *byte, count int)
-TEXT ·sift6AVX2(SB), NOSPLIT, $24-32
-	MOVQ band+0(FP), AX
-	MOVQ 32(AX), CX
-	MOVQ CX, (SP)
-	MOVQ 40(AX), CX
-	MOVQ CX, 8(SP)
-	MOVQ 48(AX), CX
-	MOVQ CX, 16(SP)
-	MOVQ room+16(FP), CX
-	MOVQ all+8(FP), DX
-	MOVQ count+24(FP), BX
-	LEAQ (DX)(BX*8), DX
+// func sift6AVX2(band *byte, all *byte, room *byte, count int, adjacent int)
+// Requires: AVX, AVX2, POPCNT
+TEXT ·sift6AVX2(SB), NOSPLIT, $40-40
+	MOVQ   band+0(FP), AX
+	MOVQ   32(AX), CX
+	MOVQ   CX, (SP)
+	MOVQ   40(AX), CX
+	MOVQ   CX, 8(SP)
+	MOVQ   48(AX), CX
+	MOVQ   CX, 16(SP)
+	MOVQ   room+16(FP), CX
+	LEAQ   compressOrders<>+0(SB), DX
+	VXORPS Y0, Y0, Y0
+	MOVQ   adjacent+32(FP), BX
+	ANDQ   $-4, BX
+	MOVQ   all+8(FP), SI
+	LEAQ   (SI)(BX*8), SI
+	MOVQ   SI, 32(SP)
+	MOVQ   count+24(FP), BX
+	MOVQ   all+8(FP), SI
+	LEAQ   (SI)(BX*8), SI
+	MOVQ   SI, 24(SP)
 
 strip:
 	MOVQ    16(AX), BX
-	MOVQ    (SP), R11
-	MOVLQSX (R11), SI
-	LEAQ    (BX)(SI*4), SI
-	MOVLQSX 4(R11), DI
+	MOVQ    (SP), SI
+	MOVLQSX (SI), DI
 	LEAQ    (BX)(DI*4), DI
-	MOVLQSX 8(R11), R8
+	MOVLQSX 4(SI), R8
 	LEAQ    (BX)(R8*4), R8
-	MOVLQSX 12(R11), R9
+	MOVLQSX 8(SI), R9
 	LEAQ    (BX)(R9*4), R9
-	MOVLQSX 16(R11), R10
+	MOVLQSX 12(SI), R10
 	LEAQ    (BX)(R10*4), R10
-	MOVLQSX 20(R11), R11
+	MOVLQSX 16(SI), R11
 	LEAQ    (BX)(R11*4), R11
-	MOVQ    all+8(FP), R12
-	XORQ    BX, BX
+	MOVLQSX 20(SI), SI
+	LEAQ    (BX)(SI*4), SI
+	MOVQ    all+8(FP), BX
+	MOVQ    8(SP), R12
+	MOVQ    CX, (R12)
+	JMP     vectors
+
+vector:
+	MOVL      (BX), R12
+	VMOVUPS   (DI)(R12*4), X1
+	VORPS     (R8)(R12*4), X1, X1
+	VORPS     (R9)(R12*4), X1, X1
+	VORPS     (R10)(R12*4), X1, X1
+	VORPS     (R11)(R12*4), X1, X1
+	VORPS     (SI)(R12*4), X1, X1
+	VPADDD    X1, X1, X1
+	VPCMPEQD  X0, X1, X1
+	VMOVMSKPS X1, R12
+	XORQ      $0x0000000f, R12
+	VMOVUPS   (BX), Y1
+	IMUL3Q    $0x20, R12, R13
+	VMOVDQU   (DX)(R13*1), Y2
+	VPERMD    Y1, Y2, Y2
+	VMOVUPS   Y2, (CX)
+	POPCNTQ   R12, R13
+	LEAQ      (CX)(R13*8), CX
+	ADDQ      $0x20, BX
+
+vectors:
+	CMPQ BX, 32(SP)
+	JNE  vector
+	XORQ R13, R13
+	JMP  steps
 
 step:
-	MOVQ (R12), R13
-	MOVL R13, R14
-	MOVL (SI)(R14*4), R15
-	ORL  (DI)(R14*4), R15
-	ORL  (R8)(R14*4), R15
-	ORL  (R9)(R14*4), R15
-	ORL  (R10)(R14*4), R15
-	ORL  (R11)(R14*4), R15
-	MOVQ R13, (CX)(BX*8)
+	MOVQ (BX), R14
+	MOVL R14, R12
+	MOVL (DI)(R12*4), R15
+	ORL  (R8)(R12*4), R15
+	ORL  (R9)(R12*4), R15
+	ORL  (R10)(R12*4), R15
+	ORL  (R11)(R12*4), R15
+	ORL  (SI)(R12*4), R15
+	MOVQ R14, (CX)(R13*8)
 	ADDL R15, R15
 	NEGL R15
-	ADCQ $0x00, BX
-	ADDQ $0x08, R12
-	CMPQ R12, DX
+	ADCQ $0x00, R13
+	ADDQ $0x08, BX
+
+steps:
+	CMPQ BX, 24(SP)
 	JNE  step
-	MOVQ 8(SP), SI
-	MOVQ CX, (SI)
-	LEAQ (CX)(BX*8), CX
-	MOVQ CX, 8(SI)
+	LEAQ (CX)(R13*8), CX
+	MOVQ 8(SP), BX
+	MOVQ CX, 8(BX)
 	ADDQ $0x18, (SP)
 	ADDQ $0x10, 8(SP)
 	DECQ 16(SP)
 	JNZ  strip
+	VZEROUPPER
 	RET
 
 // func tile6x1AVX2Masked(band *byte, column int, end int, mask *int32)
@@ -5256,6 +5547,76 @@ done:
 	JNZ     strip
 	VZEROUPPER
 	RET
+
+// func siftPairsAVX2(band *byte, all *byte, room *byte, count int, adjacent int)
+// Requires: AVX, AVX2, POPCNT
+TEXT ·siftPairsAVX2(SB), NOSPLIT, $32-40
+	MOVQ         band+0(FP), AX
+	MOVQ         all+8(FP), CX
+	MOVQ         room+16(FP), DX
+	MOVQ         count+24(FP), BX
+	LEAQ         compressOrders<>+0(SB), SI
+	VXORPS       Y0, Y0, Y0
+	MOVQ         16(AX), DI
+	MOVQ         40(AX), R8
+	MOVQ         48(AX), R9
+	MOVQ         32(AX), AX
+	MOVLQSX      (AX), AX
+	LEAQ         (DI)(AX*4), DI
+	VPBROADCASTQ repeated0000000000000001<>+0(SB), Y1
+
+strips:
+	VXORPS Y2, Y2, Y2
+	MOVQ   BX, AX
+
+step:
+	MOVL     -8(CX)(AX*8), R10
+	VMOVUPS  (DI)(R10*4), Y3
+	VPADDD   Y3, Y3, Y3
+	VPADDQ   Y2, Y2, Y2
+	VPCMPEQQ Y0, Y3, Y3
+	VPADDQ   Y1, Y3, Y3
+	VPADDQ   Y3, Y2, Y2
+	DECQ     AX
+	JNZ      step
+	VMOVUPS  Y2, (SP)
+	XORQ     R10, R10
+
+strip:
+	MOVQ (SP)(R10*8), R11
+	MOVQ DX, (R8)
+	XORQ AX, AX
+
+vector:
+	MOVQ    R11, R12
+	ANDQ    $0x0000000f, R12
+	SHRQ    $0x04, R11
+	VMOVUPS (CX)(AX*8), Y3
+	IMUL3Q  $0x20, R12, R13
+	VMOVDQU (SI)(R13*1), Y2
+	VPERMD  Y3, Y2, Y2
+	VMOVUPS Y2, (DX)
+	POPCNTQ R12, R13
+	LEAQ    (DX)(R13*8), DX
+	ADDQ    $0x04, AX
+	CMPQ    AX, BX
+	JLT     vector
+	MOVQ    DX, 8(R8)
+	ADDQ    $0x10, R8
+	INCQ    R10
+	CMPQ    R10, $0x04
+	JLT     strip
+	ADDQ    $0x20, DI
+	SUBQ    $0x04, R9
+	JNZ     strips
+	VZEROUPPER
+	RET
+
+DATA repeated0000000000000001<>+0(SB)/8, $0x0000000000000001
+DATA repeated0000000000000001<>+8(SB)/8, $0x0000000000000001
+DATA repeated0000000000000001<>+16(SB)/8, $0x0000000000000001
+DATA repeated0000000000000001<>+24(SB)/8, $0x0000000000000001
+GLOBL repeated0000000000000001<>(SB), RODATA|NOPTR, $32
 
 // func run1AVX2Masked(band *byte, column int, end int, mask *int32)
 // Requires: AVX, FMA3
@@ -7578,72 +7939,6 @@ test:
 	VZEROUPPER
 	RET
 
-DATA compressOrders<>+0(SB)/8, $0x0000000100000000
-DATA compressOrders<>+8(SB)/8, $0x0000000100000000
-DATA compressOrders<>+16(SB)/8, $0x0000000100000000
-DATA compressOrders<>+24(SB)/8, $0x0000000100000000
-DATA compressOrders<>+32(SB)/8, $0x0000000100000000
-DATA compressOrders<>+40(SB)/8, $0x0000000100000000
-DATA compressOrders<>+48(SB)/8, $0x0000000100000000
-DATA compressOrders<>+56(SB)/8, $0x0000000100000000
-DATA compressOrders<>+64(SB)/8, $0x0000000300000002
-DATA compressOrders<>+72(SB)/8, $0x0000000100000000
-DATA compressOrders<>+80(SB)/8, $0x0000000100000000
-DATA compressOrders<>+88(SB)/8, $0x0000000100000000
-DATA compressOrders<>+96(SB)/8, $0x0000000100000000
-DATA compressOrders<>+104(SB)/8, $0x0000000300000002
-DATA compressOrders<>+112(SB)/8, $0x0000000100000000
-DATA compressOrders<>+120(SB)/8, $0x0000000100000000
-DATA compressOrders<>+128(SB)/8, $0x0000000500000004
-DATA compressOrders<>+136(SB)/8, $0x0000000100000000
-DATA compressOrders<>+144(SB)/8, $0x0000000100000000
-DATA compressOrders<>+152(SB)/8, $0x0000000100000000
-DATA compressOrders<>+160(SB)/8, $0x0000000100000000
-DATA compressOrders<>+168(SB)/8, $0x0000000500000004
-DATA compressOrders<>+176(SB)/8, $0x0000000100000000
-DATA compressOrders<>+184(SB)/8, $0x0000000100000000
-DATA compressOrders<>+192(SB)/8, $0x0000000300000002
-DATA compressOrders<>+200(SB)/8, $0x0000000500000004
-DATA compressOrders<>+208(SB)/8, $0x0000000100000000
-DATA compressOrders<>+216(SB)/8, $0x0000000100000000
-DATA compressOrders<>+224(SB)/8, $0x0000000100000000
-DATA compressOrders<>+232(SB)/8, $0x0000000300000002
-DATA compressOrders<>+240(SB)/8, $0x0000000500000004
-DATA compressOrders<>+248(SB)/8, $0x0000000100000000
-DATA compressOrders<>+256(SB)/8, $0x0000000700000006
-DATA compressOrders<>+264(SB)/8, $0x0000000100000000
-DATA compressOrders<>+272(SB)/8, $0x0000000100000000
-DATA compressOrders<>+280(SB)/8, $0x0000000100000000
-DATA compressOrders<>+288(SB)/8, $0x0000000100000000
-DATA compressOrders<>+296(SB)/8, $0x0000000700000006
-DATA compressOrders<>+304(SB)/8, $0x0000000100000000
-DATA compressOrders<>+312(SB)/8, $0x0000000100000000
-DATA compressOrders<>+320(SB)/8, $0x0000000300000002
-DATA compressOrders<>+328(SB)/8, $0x0000000700000006
-DATA compressOrders<>+336(SB)/8, $0x0000000100000000
-DATA compressOrders<>+344(SB)/8, $0x0000000100000000
-DATA compressOrders<>+352(SB)/8, $0x0000000100000000
-DATA compressOrders<>+360(SB)/8, $0x0000000300000002
-DATA compressOrders<>+368(SB)/8, $0x0000000700000006
-DATA compressOrders<>+376(SB)/8, $0x0000000100000000
-DATA compressOrders<>+384(SB)/8, $0x0000000500000004
-DATA compressOrders<>+392(SB)/8, $0x0000000700000006
-DATA compressOrders<>+400(SB)/8, $0x0000000100000000
-DATA compressOrders<>+408(SB)/8, $0x0000000100000000
-DATA compressOrders<>+416(SB)/8, $0x0000000100000000
-DATA compressOrders<>+424(SB)/8, $0x0000000500000004
-DATA compressOrders<>+432(SB)/8, $0x0000000700000006
-DATA compressOrders<>+440(SB)/8, $0x0000000100000000
-DATA compressOrders<>+448(SB)/8, $0x0000000300000002
-DATA compressOrders<>+456(SB)/8, $0x0000000500000004
-DATA compressOrders<>+464(SB)/8, $0x0000000700000006
-DATA compressOrders<>+472(SB)/8, $0x0000000100000000
-DATA compressOrders<>+480(SB)/8, $0x0000000100000000
-DATA compressOrders<>+488(SB)/8, $0x0000000300000002
-DATA compressOrders<>+496(SB)/8, $0x0000000500000004
-DATA compressOrders<>+504(SB)/8, $0x0000000700000006
-GLOBL compressOrders<>(SB), RODATA|NOPTR, $512
-
 // func drainAVX2(dst *int64, x *[64]int64) uint64
 // Requires: AVX, AVX2, POPCNT
 TEXT ·drainAVX2(SB), NOSPLIT, $0-24
@@ -7864,47 +8159,80 @@ TEXT ·drainAVX2(SB), NOSPLIT, $0-24
 	VZEROUPPER
 	RET
 
-// func sift1AVX512(band *byte, all *byte, room *byte, count int)
-TEXT ·sift1AVX512(SB), NOSPLIT, $24-32
-	MOVQ band+0(FP), AX
-	MOVQ 32(AX), CX
-	MOVQ CX, (SP)
-	MOVQ 40(AX), CX
-	MOVQ CX, 8(SP)
-	MOVQ 48(AX), CX
-	MOVQ CX, 16(SP)
-	MOVQ room+16(FP), CX
-	MOVQ all+8(FP), DX
-	MOVQ count+24(FP), BX
-	LEAQ (DX)(BX*8), DX
+// func sift1AVX512(band *byte, all *byte, room *byte, count int, adjacent int)
+// Requires: AVX, AVX2, AVX512DQ, AVX512F, POPCNT
+TEXT ·sift1AVX512(SB), NOSPLIT, $40-40
+	MOVQ   band+0(FP), AX
+	MOVQ   32(AX), CX
+	MOVQ   CX, (SP)
+	MOVQ   40(AX), CX
+	MOVQ   CX, 8(SP)
+	MOVQ   48(AX), CX
+	MOVQ   CX, 16(SP)
+	MOVQ   room+16(FP), CX
+	VXORPS Z0, Z0, Z0
+	MOVQ   adjacent+32(FP), DX
+	ANDQ   $-8, DX
+	MOVQ   all+8(FP), BX
+	LEAQ   (BX)(DX*8), BX
+	MOVQ   BX, 32(SP)
+	MOVQ   count+24(FP), DX
+	MOVQ   all+8(FP), BX
+	LEAQ   (BX)(DX*8), BX
+	MOVQ   BX, 24(SP)
 
 strip:
-	MOVQ    16(AX), BX
-	MOVQ    (SP), SI
-	MOVLQSX (SI), SI
-	LEAQ    (BX)(SI*4), SI
-	MOVQ    all+8(FP), DI
-	XORQ    BX, BX
+	MOVQ    16(AX), DX
+	MOVQ    (SP), BX
+	MOVLQSX (BX), BX
+	LEAQ    (DX)(BX*4), BX
+	MOVQ    all+8(FP), DX
+	MOVQ    8(SP), SI
+	MOVQ    CX, (SI)
+	JMP     vectors
+
+vector:
+	MOVL          (DX), SI
+	VMOVUPS       (BX)(SI*4), Y1
+	VPADDD        Y1, Y1, Y1
+	VPCMPEQD      Y0, Y1, Y1
+	VMOVMSKPS     Y1, SI
+	XORQ          $0x000000ff, SI
+	VMOVUPS       (DX), Z1
+	KMOVB         SI, K1
+	VPCOMPRESSQ.Z Z1, K1, Z1
+	VMOVUPS       Z1, (CX)
+	POPCNTQ       SI, SI
+	LEAQ          (CX)(SI*8), CX
+	ADDQ          $0x40, DX
+
+vectors:
+	CMPQ DX, 32(SP)
+	JNE  vector
+	XORQ DI, DI
+	JMP  steps
 
 step:
-	MOVQ (DI), R8
-	MOVL R8, R9
-	MOVL (SI)(R9*4), R9
-	MOVQ R8, (CX)(BX*8)
-	ADDL R9, R9
-	NEGL R9
-	ADCQ $0x00, BX
-	ADDQ $0x08, DI
-	CMPQ DI, DX
+	MOVQ (DX), R8
+	MOVL R8, SI
+	MOVL (BX)(SI*4), SI
+	MOVQ R8, (CX)(DI*8)
+	ADDL SI, SI
+	NEGL SI
+	ADCQ $0x00, DI
+	ADDQ $0x08, DX
+
+steps:
+	CMPQ DX, 24(SP)
 	JNE  step
-	MOVQ 8(SP), SI
-	MOVQ CX, (SI)
-	LEAQ (CX)(BX*8), CX
-	MOVQ CX, 8(SI)
+	LEAQ (CX)(DI*8), CX
+	MOVQ 8(SP), DX
+	MOVQ CX, 8(DX)
 	ADDQ $0x04, (SP)
 	ADDQ $0x10, 8(SP)
 	DECQ 16(SP)
 	JNZ  strip
+	VZEROUPPER
 	RET
 
 // func tile1x1AVX512Masked(band *byte, column int, end int, mask *int32)
@@ -8211,50 +8539,1002 @@ done:
 	VZEROUPPER
 	RET
 
-// func sift2AVX512(band *byte, all *byte, room *byte, count int)
-TEXT ·sift2AVX512(SB), NOSPLIT, $24-32
-	MOVQ band+0(FP), AX
-	MOVQ 32(AX), CX
-	MOVQ CX, (SP)
-	MOVQ 40(AX), CX
-	MOVQ CX, 8(SP)
-	MOVQ 48(AX), CX
-	MOVQ CX, 16(SP)
-	MOVQ room+16(FP), CX
-	MOVQ all+8(FP), DX
-	MOVQ count+24(FP), BX
-	LEAQ (DX)(BX*8), DX
+// func tile1x5AVX512Masked(band *byte, column int, end int, mask *int32)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·tile1x5AVX512Masked(SB), NOSPLIT, $40-32
+	MOVQ     mask+24(FP), AX
+	VMOVUPS  (AX), Z0
+	VPMOVD2M Z0, K1
+	MOVQ     band+0(FP), AX
+	MOVQ     32(AX), CX
+	MOVQ     CX, (SP)
+	MOVQ     40(AX), CX
+	MOVQ     CX, 8(SP)
+	MOVQ     48(AX), CX
+	MOVQ     CX, 16(SP)
+	MOVQ     (AX), CX
+	MOVQ     CX, 24(SP)
+	MOVQ     8(AX), CX
+	MOVQ     CX, 32(SP)
 
 strip:
-	MOVQ    16(AX), BX
-	MOVQ    (SP), DI
-	MOVLQSX (DI), SI
-	LEAQ    (BX)(SI*4), SI
-	MOVLQSX 4(DI), DI
-	LEAQ    (BX)(DI*4), DI
-	MOVQ    all+8(FP), R8
-	XORQ    BX, BX
+	MOVQ    16(AX), CX
+	MOVQ    (SP), DX
+	MOVLQSX (DX), DX
+	LEAQ    (CX)(DX*4), DX
+	MOVQ    column+8(FP), CX
+
+tile:
+	MOVQ      32(SP), BX
+	MOVQ      64(AX), SI
+	ADDQ      CX, BX
+	VMOVUPS   (BX), Z0
+	VMOVUPS   64(BX), Z1
+	VMOVUPS   128(BX), Z2
+	VMOVUPS   192(BX), Z3
+	VMOVUPS.Z 256(BX), K1, Z4
+	MOVQ      8(SP), BX
+	MOVQ      (BX), SI
+	MOVQ      8(BX), BX
+	MOVQ      24(AX), DI
+	ADDQ      CX, DI
+	CMPQ      SI, BX
+	JEQ       done
+	PCALIGN   $0x20
 
 step:
-	MOVQ (R8), R9
-	MOVL R9, R10
-	MOVL (SI)(R10*4), R11
-	ORL  (DI)(R10*4), R11
-	MOVQ R9, (CX)(BX*8)
-	ADDL R11, R11
-	NEGL R11
-	ADCQ $0x00, BX
-	ADDQ $0x08, R8
-	CMPQ R8, DX
+	MOVQ         (SI), R9
+	MOVL         R9, R8
+	SHRQ         $0x20, R9
+	LEAQ         (DI)(R9*4), R9
+	VBROADCASTSS (DX)(R8*4), Z5
+	VMOVUPS      (R9), Z6
+	VFMADD231PS  Z6, Z5, Z0
+	VMOVUPS      64(R9), Z6
+	VFMADD231PS  Z6, Z5, Z1
+	VMOVUPS      128(R9), Z6
+	VFMADD231PS  Z6, Z5, Z2
+	VMOVUPS      192(R9), Z6
+	VFMADD231PS  Z6, Z5, Z3
+	VMOVUPS.Z    256(R9), K1, Z6
+	VFMADD231PS  Z6, Z5, Z4
+	ADDQ         $0x08, SI
+	CMPQ         SI, BX
+	JNE          step
+
+done:
+	MOVQ    24(SP), BX
+	MOVQ    56(AX), SI
+	ADDQ    CX, BX
+	VMOVUPS Z0, (BX)
+	VMOVUPS Z1, 64(BX)
+	VMOVUPS Z2, 128(BX)
+	VMOVUPS Z3, 192(BX)
+	VMOVUPS Z4, K1, 256(BX)
+	ADDQ    $0x00000140, CX
+	CMPQ    CX, end+16(FP)
+	JLT     tile
+	IMUL3Q  $0x01, 56(AX), CX
+	ADDQ    CX, 24(SP)
+	IMUL3Q  $0x01, 64(AX), CX
+	ADDQ    CX, 32(SP)
+	ADDQ    $0x04, (SP)
+	ADDQ    $0x10, 8(SP)
+	DECQ    16(SP)
+	JNZ     strip
+	VZEROUPPER
+	RET
+
+// func tile1x6AVX512Masked(band *byte, column int, end int, mask *int32)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·tile1x6AVX512Masked(SB), NOSPLIT, $40-32
+	MOVQ     mask+24(FP), AX
+	VMOVUPS  (AX), Z0
+	VPMOVD2M Z0, K1
+	MOVQ     band+0(FP), AX
+	MOVQ     32(AX), CX
+	MOVQ     CX, (SP)
+	MOVQ     40(AX), CX
+	MOVQ     CX, 8(SP)
+	MOVQ     48(AX), CX
+	MOVQ     CX, 16(SP)
+	MOVQ     (AX), CX
+	MOVQ     CX, 24(SP)
+	MOVQ     8(AX), CX
+	MOVQ     CX, 32(SP)
+
+strip:
+	MOVQ    16(AX), CX
+	MOVQ    (SP), DX
+	MOVLQSX (DX), DX
+	LEAQ    (CX)(DX*4), DX
+	MOVQ    column+8(FP), CX
+
+tile:
+	MOVQ      32(SP), BX
+	MOVQ      64(AX), SI
+	ADDQ      CX, BX
+	VMOVUPS   (BX), Z0
+	VMOVUPS   64(BX), Z1
+	VMOVUPS   128(BX), Z2
+	VMOVUPS   192(BX), Z3
+	VMOVUPS   256(BX), Z4
+	VMOVUPS.Z 320(BX), K1, Z5
+	MOVQ      8(SP), BX
+	MOVQ      (BX), SI
+	MOVQ      8(BX), BX
+	MOVQ      24(AX), DI
+	ADDQ      CX, DI
+	CMPQ      SI, BX
+	JEQ       done
+	PCALIGN   $0x20
+
+step:
+	MOVQ         (SI), R9
+	MOVL         R9, R8
+	SHRQ         $0x20, R9
+	LEAQ         (DI)(R9*4), R9
+	VBROADCASTSS (DX)(R8*4), Z6
+	VMOVUPS      (R9), Z7
+	VFMADD231PS  Z7, Z6, Z0
+	VMOVUPS      64(R9), Z7
+	VFMADD231PS  Z7, Z6, Z1
+	VMOVUPS      128(R9), Z7
+	VFMADD231PS  Z7, Z6, Z2
+	VMOVUPS      192(R9), Z7
+	VFMADD231PS  Z7, Z6, Z3
+	VMOVUPS      256(R9), Z7
+	VFMADD231PS  Z7, Z6, Z4
+	VMOVUPS.Z    320(R9), K1, Z7
+	VFMADD231PS  Z7, Z6, Z5
+	ADDQ         $0x08, SI
+	CMPQ         SI, BX
+	JNE          step
+
+done:
+	MOVQ    24(SP), BX
+	MOVQ    56(AX), SI
+	ADDQ    CX, BX
+	VMOVUPS Z0, (BX)
+	VMOVUPS Z1, 64(BX)
+	VMOVUPS Z2, 128(BX)
+	VMOVUPS Z3, 192(BX)
+	VMOVUPS Z4, 256(BX)
+	VMOVUPS Z5, K1, 320(BX)
+	ADDQ    $0x00000180, CX
+	CMPQ    CX, end+16(FP)
+	JLT     tile
+	IMUL3Q  $0x01, 56(AX), CX
+	ADDQ    CX, 24(SP)
+	IMUL3Q  $0x01, 64(AX), CX
+	ADDQ    CX, 32(SP)
+	ADDQ    $0x04, (SP)
+	ADDQ    $0x10, 8(SP)
+	DECQ    16(SP)
+	JNZ     strip
+	VZEROUPPER
+	RET
+
+// func tile1x7AVX512Masked(band *byte, column int, end int, mask *int32)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·tile1x7AVX512Masked(SB), NOSPLIT, $40-32
+	MOVQ     mask+24(FP), AX
+	VMOVUPS  (AX), Z0
+	VPMOVD2M Z0, K1
+	MOVQ     band+0(FP), AX
+	MOVQ     32(AX), CX
+	MOVQ     CX, (SP)
+	MOVQ     40(AX), CX
+	MOVQ     CX, 8(SP)
+	MOVQ     48(AX), CX
+	MOVQ     CX, 16(SP)
+	MOVQ     (AX), CX
+	MOVQ     CX, 24(SP)
+	MOVQ     8(AX), CX
+	MOVQ     CX, 32(SP)
+
+strip:
+	MOVQ    16(AX), CX
+	MOVQ    (SP), DX
+	MOVLQSX (DX), DX
+	LEAQ    (CX)(DX*4), DX
+	MOVQ    column+8(FP), CX
+
+tile:
+	MOVQ      32(SP), BX
+	MOVQ      64(AX), SI
+	ADDQ      CX, BX
+	VMOVUPS   (BX), Z0
+	VMOVUPS   64(BX), Z1
+	VMOVUPS   128(BX), Z2
+	VMOVUPS   192(BX), Z3
+	VMOVUPS   256(BX), Z4
+	VMOVUPS   320(BX), Z5
+	VMOVUPS.Z 384(BX), K1, Z6
+	MOVQ      8(SP), BX
+	MOVQ      (BX), SI
+	MOVQ      8(BX), BX
+	MOVQ      24(AX), DI
+	ADDQ      CX, DI
+	CMPQ      SI, BX
+	JEQ       done
+	PCALIGN   $0x20
+
+step:
+	MOVQ         (SI), R9
+	MOVL         R9, R8
+	SHRQ         $0x20, R9
+	LEAQ         (DI)(R9*4), R9
+	VBROADCASTSS (DX)(R8*4), Z7
+	VMOVUPS      (R9), Z8
+	VFMADD231PS  Z8, Z7, Z0
+	VMOVUPS      64(R9), Z8
+	VFMADD231PS  Z8, Z7, Z1
+	VMOVUPS      128(R9), Z8
+	VFMADD231PS  Z8, Z7, Z2
+	VMOVUPS      192(R9), Z8
+	VFMADD231PS  Z8, Z7, Z3
+	VMOVUPS      256(R9), Z8
+	VFMADD231PS  Z8, Z7, Z4
+	VMOVUPS      320(R9), Z8
+	VFMADD231PS  Z8, Z7, Z5
+	VMOVUPS.Z    384(R9), K1, Z8
+	VFMADD231PS  Z8, Z7, Z6
+	ADDQ         $0x08, SI
+	CMPQ         SI, BX
+	JNE          step
+
+done:
+	MOVQ    24(SP), BX
+	MOVQ    56(AX), SI
+	ADDQ    CX, BX
+	VMOVUPS Z0, (BX)
+	VMOVUPS Z1, 64(BX)
+	VMOVUPS Z2, 128(BX)
+	VMOVUPS Z3, 192(BX)
+	VMOVUPS Z4, 256(BX)
+	VMOVUPS Z5, 320(BX)
+	VMOVUPS Z6, K1, 384(BX)
+	ADDQ    $0x000001c0, CX
+	CMPQ    CX, end+16(FP)
+	JLT     tile
+	IMUL3Q  $0x01, 56(AX), CX
+	ADDQ    CX, 24(SP)
+	IMUL3Q  $0x01, 64(AX), CX
+	ADDQ    CX, 32(SP)
+	ADDQ    $0x04, (SP)
+	ADDQ    $0x10, 8(SP)
+	DECQ    16(SP)
+	JNZ     strip
+	VZEROUPPER
+	RET
+
+// func tile1x8AVX512Masked(band *byte, column int, end int, mask *int32)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·tile1x8AVX512Masked(SB), NOSPLIT, $40-32
+	MOVQ     mask+24(FP), AX
+	VMOVUPS  (AX), Z0
+	VPMOVD2M Z0, K1
+	MOVQ     band+0(FP), AX
+	MOVQ     32(AX), CX
+	MOVQ     CX, (SP)
+	MOVQ     40(AX), CX
+	MOVQ     CX, 8(SP)
+	MOVQ     48(AX), CX
+	MOVQ     CX, 16(SP)
+	MOVQ     (AX), CX
+	MOVQ     CX, 24(SP)
+	MOVQ     8(AX), CX
+	MOVQ     CX, 32(SP)
+
+strip:
+	MOVQ    16(AX), CX
+	MOVQ    (SP), DX
+	MOVLQSX (DX), DX
+	LEAQ    (CX)(DX*4), DX
+	MOVQ    column+8(FP), CX
+
+tile:
+	MOVQ      32(SP), BX
+	MOVQ      64(AX), SI
+	ADDQ      CX, BX
+	VMOVUPS   (BX), Z0
+	VMOVUPS   64(BX), Z1
+	VMOVUPS   128(BX), Z2
+	VMOVUPS   192(BX), Z3
+	VMOVUPS   256(BX), Z4
+	VMOVUPS   320(BX), Z5
+	VMOVUPS   384(BX), Z6
+	VMOVUPS.Z 448(BX), K1, Z7
+	MOVQ      8(SP), BX
+	MOVQ      (BX), SI
+	MOVQ      8(BX), BX
+	MOVQ      24(AX), DI
+	ADDQ      CX, DI
+	CMPQ      SI, BX
+	JEQ       done
+	PCALIGN   $0x20
+
+step:
+	MOVQ         (SI), R9
+	MOVL         R9, R8
+	SHRQ         $0x20, R9
+	LEAQ         (DI)(R9*4), R9
+	VBROADCASTSS (DX)(R8*4), Z8
+	VMOVUPS      (R9), Z9
+	VFMADD231PS  Z9, Z8, Z0
+	VMOVUPS      64(R9), Z9
+	VFMADD231PS  Z9, Z8, Z1
+	VMOVUPS      128(R9), Z9
+	VFMADD231PS  Z9, Z8, Z2
+	VMOVUPS      192(R9), Z9
+	VFMADD231PS  Z9, Z8, Z3
+	VMOVUPS      256(R9), Z9
+	VFMADD231PS  Z9, Z8, Z4
+	VMOVUPS      320(R9), Z9
+	VFMADD231PS  Z9, Z8, Z5
+	VMOVUPS      384(R9), Z9
+	VFMADD231PS  Z9, Z8, Z6
+	VMOVUPS.Z    448(R9), K1, Z9
+	VFMADD231PS  Z9, Z8, Z7
+	ADDQ         $0x08, SI
+	CMPQ         SI, BX
+	JNE          step
+
+done:
+	MOVQ    24(SP), BX
+	MOVQ    56(AX), SI
+	ADDQ    CX, BX
+	VMOVUPS Z0, (BX)
+	VMOVUPS Z1, 64(BX)
+	VMOVUPS Z2, 128(BX)
+	VMOVUPS Z3, 192(BX)
+	VMOVUPS Z4, 256(BX)
+	VMOVUPS Z5, 320(BX)
+	VMOVUPS Z6, 384(BX)
+	VMOVUPS Z7, K1, 448(BX)
+	ADDQ    $0x00000200, CX
+	CMPQ    CX, end+16(FP)
+	JLT     tile
+	IMUL3Q  $0x01, 56(AX), CX
+	ADDQ    CX, 24(SP)
+	IMUL3Q  $0x01, 64(AX), CX
+	ADDQ    CX, 32(SP)
+	ADDQ    $0x04, (SP)
+	ADDQ    $0x10, 8(SP)
+	DECQ    16(SP)
+	JNZ     strip
+	VZEROUPPER
+	RET
+
+// func tile1x9AVX512Masked(band *byte, column int, end int, mask *int32)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·tile1x9AVX512Masked(SB), NOSPLIT, $40-32
+	MOVQ     mask+24(FP), AX
+	VMOVUPS  (AX), Z0
+	VPMOVD2M Z0, K1
+	MOVQ     band+0(FP), AX
+	MOVQ     32(AX), CX
+	MOVQ     CX, (SP)
+	MOVQ     40(AX), CX
+	MOVQ     CX, 8(SP)
+	MOVQ     48(AX), CX
+	MOVQ     CX, 16(SP)
+	MOVQ     (AX), CX
+	MOVQ     CX, 24(SP)
+	MOVQ     8(AX), CX
+	MOVQ     CX, 32(SP)
+
+strip:
+	MOVQ    16(AX), CX
+	MOVQ    (SP), DX
+	MOVLQSX (DX), DX
+	LEAQ    (CX)(DX*4), DX
+	MOVQ    column+8(FP), CX
+
+tile:
+	MOVQ      32(SP), BX
+	MOVQ      64(AX), SI
+	ADDQ      CX, BX
+	VMOVUPS   (BX), Z0
+	VMOVUPS   64(BX), Z1
+	VMOVUPS   128(BX), Z2
+	VMOVUPS   192(BX), Z3
+	VMOVUPS   256(BX), Z4
+	VMOVUPS   320(BX), Z5
+	VMOVUPS   384(BX), Z6
+	VMOVUPS   448(BX), Z7
+	VMOVUPS.Z 512(BX), K1, Z8
+	MOVQ      8(SP), BX
+	MOVQ      (BX), SI
+	MOVQ      8(BX), BX
+	MOVQ      24(AX), DI
+	ADDQ      CX, DI
+	CMPQ      SI, BX
+	JEQ       done
+	PCALIGN   $0x20
+
+step:
+	MOVQ         (SI), R9
+	MOVL         R9, R8
+	SHRQ         $0x20, R9
+	LEAQ         (DI)(R9*4), R9
+	VBROADCASTSS (DX)(R8*4), Z9
+	VMOVUPS      (R9), Z10
+	VFMADD231PS  Z10, Z9, Z0
+	VMOVUPS      64(R9), Z10
+	VFMADD231PS  Z10, Z9, Z1
+	VMOVUPS      128(R9), Z10
+	VFMADD231PS  Z10, Z9, Z2
+	VMOVUPS      192(R9), Z10
+	VFMADD231PS  Z10, Z9, Z3
+	VMOVUPS      256(R9), Z10
+	VFMADD231PS  Z10, Z9, Z4
+	VMOVUPS      320(R9), Z10
+	VFMADD231PS  Z10, Z9, Z5
+	VMOVUPS      384(R9), Z10
+	VFMADD231PS  Z10, Z9, Z6
+	VMOVUPS      448(R9), Z10
+	VFMADD231PS  Z10, Z9, Z7
+	VMOVUPS.Z    512(R9), K1, Z10
+	VFMADD231PS  Z10, Z9, Z8
+	ADDQ         $0x08, SI
+	CMPQ         SI, BX
+	JNE          step
+
+done:
+	MOVQ    24(SP), BX
+	MOVQ    56(AX), SI
+	ADDQ    CX, BX
+	VMOVUPS Z0, (BX)
+	VMOVUPS Z1, 64(BX)
+	VMOVUPS Z2, 128(BX)
+	VMOVUPS Z3, 192(BX)
+	VMOVUPS Z4, 256(BX)
+	VMOVUPS Z5, 320(BX)
+	VMOVUPS Z6, 384(BX)
+	VMOVUPS Z7, 448(BX)
+	VMOVUPS Z8, K1, 512(BX)
+	ADDQ    $0x00000240, CX
+	CMPQ    CX, end+16(FP)
+	JLT     tile
+	IMUL3Q  $0x01, 56(AX), CX
+	ADDQ    CX, 24(SP)
+	IMUL3Q  $0x01, 64(AX), CX
+	ADDQ    CX, 32(SP)
+	ADDQ    $0x04, (SP)
+	ADDQ    $0x10, 8(SP)
+	DECQ    16(SP)
+	JNZ     strip
+	VZEROUPPER
+	RET
+
+// func tile1x10AVX512Masked(band *byte, column int, end int, mask *int32)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·tile1x10AVX512Masked(SB), NOSPLIT, $40-32
+	MOVQ     mask+24(FP), AX
+	VMOVUPS  (AX), Z0
+	VPMOVD2M Z0, K1
+	MOVQ     band+0(FP), AX
+	MOVQ     32(AX), CX
+	MOVQ     CX, (SP)
+	MOVQ     40(AX), CX
+	MOVQ     CX, 8(SP)
+	MOVQ     48(AX), CX
+	MOVQ     CX, 16(SP)
+	MOVQ     (AX), CX
+	MOVQ     CX, 24(SP)
+	MOVQ     8(AX), CX
+	MOVQ     CX, 32(SP)
+
+strip:
+	MOVQ    16(AX), CX
+	MOVQ    (SP), DX
+	MOVLQSX (DX), DX
+	LEAQ    (CX)(DX*4), DX
+	MOVQ    column+8(FP), CX
+
+tile:
+	MOVQ      32(SP), BX
+	MOVQ      64(AX), SI
+	ADDQ      CX, BX
+	VMOVUPS   (BX), Z0
+	VMOVUPS   64(BX), Z1
+	VMOVUPS   128(BX), Z2
+	VMOVUPS   192(BX), Z3
+	VMOVUPS   256(BX), Z4
+	VMOVUPS   320(BX), Z5
+	VMOVUPS   384(BX), Z6
+	VMOVUPS   448(BX), Z7
+	VMOVUPS   512(BX), Z8
+	VMOVUPS.Z 576(BX), K1, Z9
+	MOVQ      8(SP), BX
+	MOVQ      (BX), SI
+	MOVQ      8(BX), BX
+	MOVQ      24(AX), DI
+	ADDQ      CX, DI
+	CMPQ      SI, BX
+	JEQ       done
+	PCALIGN   $0x20
+
+step:
+	MOVQ         (SI), R9
+	MOVL         R9, R8
+	SHRQ         $0x20, R9
+	LEAQ         (DI)(R9*4), R9
+	VBROADCASTSS (DX)(R8*4), Z10
+	VMOVUPS      (R9), Z11
+	VFMADD231PS  Z11, Z10, Z0
+	VMOVUPS      64(R9), Z11
+	VFMADD231PS  Z11, Z10, Z1
+	VMOVUPS      128(R9), Z11
+	VFMADD231PS  Z11, Z10, Z2
+	VMOVUPS      192(R9), Z11
+	VFMADD231PS  Z11, Z10, Z3
+	VMOVUPS      256(R9), Z11
+	VFMADD231PS  Z11, Z10, Z4
+	VMOVUPS      320(R9), Z11
+	VFMADD231PS  Z11, Z10, Z5
+	VMOVUPS      384(R9), Z11
+	VFMADD231PS  Z11, Z10, Z6
+	VMOVUPS      448(R9), Z11
+	VFMADD231PS  Z11, Z10, Z7
+	VMOVUPS      512(R9), Z11
+	VFMADD231PS  Z11, Z10, Z8
+	VMOVUPS.Z    576(R9), K1, Z11
+	VFMADD231PS  Z11, Z10, Z9
+	ADDQ         $0x08, SI
+	CMPQ         SI, BX
+	JNE          step
+
+done:
+	MOVQ    24(SP), BX
+	MOVQ    56(AX), SI
+	ADDQ    CX, BX
+	VMOVUPS Z0, (BX)
+	VMOVUPS Z1, 64(BX)
+	VMOVUPS Z2, 128(BX)
+	VMOVUPS Z3, 192(BX)
+	VMOVUPS Z4, 256(BX)
+	VMOVUPS Z5, 320(BX)
+	VMOVUPS Z6, 384(BX)
+	VMOVUPS Z7, 448(BX)
+	VMOVUPS Z8, 512(BX)
+	VMOVUPS Z9, K1, 576(BX)
+	ADDQ    $0x00000280, CX
+	CMPQ    CX, end+16(FP)
+	JLT     tile
+	IMUL3Q  $0x01, 56(AX), CX
+	ADDQ    CX, 24(SP)
+	IMUL3Q  $0x01, 64(AX), CX
+	ADDQ    CX, 32(SP)
+	ADDQ    $0x04, (SP)
+	ADDQ    $0x10, 8(SP)
+	DECQ    16(SP)
+	JNZ     strip
+	VZEROUPPER
+	RET
+
+// func tile1x11AVX512Masked(band *byte, column int, end int, mask *int32)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·tile1x11AVX512Masked(SB), NOSPLIT, $40-32
+	MOVQ     mask+24(FP), AX
+	VMOVUPS  (AX), Z0
+	VPMOVD2M Z0, K1
+	MOVQ     band+0(FP), AX
+	MOVQ     32(AX), CX
+	MOVQ     CX, (SP)
+	MOVQ     40(AX), CX
+	MOVQ     CX, 8(SP)
+	MOVQ     48(AX), CX
+	MOVQ     CX, 16(SP)
+	MOVQ     (AX), CX
+	MOVQ     CX, 24(SP)
+	MOVQ     8(AX), CX
+	MOVQ     CX, 32(SP)
+
+strip:
+	MOVQ    16(AX), CX
+	MOVQ    (SP), DX
+	MOVLQSX (DX), DX
+	LEAQ    (CX)(DX*4), DX
+	MOVQ    column+8(FP), CX
+
+tile:
+	MOVQ      32(SP), BX
+	MOVQ      64(AX), SI
+	ADDQ      CX, BX
+	VMOVUPS   (BX), Z0
+	VMOVUPS   64(BX), Z1
+	VMOVUPS   128(BX), Z2
+	VMOVUPS   192(BX), Z3
+	VMOVUPS   256(BX), Z4
+	VMOVUPS   320(BX), Z5
+	VMOVUPS   384(BX), Z6
+	VMOVUPS   448(BX), Z7
+	VMOVUPS   512(BX), Z8
+	VMOVUPS   576(BX), Z9
+	VMOVUPS.Z 640(BX), K1, Z10
+	MOVQ      8(SP), BX
+	MOVQ      (BX), SI
+	MOVQ      8(BX), BX
+	MOVQ      24(AX), DI
+	ADDQ      CX, DI
+	CMPQ      SI, BX
+	JEQ       done
+	PCALIGN   $0x20
+
+step:
+	MOVQ         (SI), R9
+	MOVL         R9, R8
+	SHRQ         $0x20, R9
+	LEAQ         (DI)(R9*4), R9
+	VBROADCASTSS (DX)(R8*4), Z11
+	VMOVUPS      (R9), Z12
+	VFMADD231PS  Z12, Z11, Z0
+	VMOVUPS      64(R9), Z12
+	VFMADD231PS  Z12, Z11, Z1
+	VMOVUPS      128(R9), Z12
+	VFMADD231PS  Z12, Z11, Z2
+	VMOVUPS      192(R9), Z12
+	VFMADD231PS  Z12, Z11, Z3
+	VMOVUPS      256(R9), Z12
+	VFMADD231PS  Z12, Z11, Z4
+	VMOVUPS      320(R9), Z12
+	VFMADD231PS  Z12, Z11, Z5
+	VMOVUPS      384(R9), Z12
+	VFMADD231PS  Z12, Z11, Z6
+	VMOVUPS      448(R9), Z12
+	VFMADD231PS  Z12, Z11, Z7
+	VMOVUPS      512(R9), Z12
+	VFMADD231PS  Z12, Z11, Z8
+	VMOVUPS      576(R9), Z12
+	VFMADD231PS  Z12, Z11, Z9
+	VMOVUPS.Z    640(R9), K1, Z12
+	VFMADD231PS  Z12, Z11, Z10
+	ADDQ         $0x08, SI
+	CMPQ         SI, BX
+	JNE          step
+
+done:
+	MOVQ    24(SP), BX
+	MOVQ    56(AX), SI
+	ADDQ    CX, BX
+	VMOVUPS Z0, (BX)
+	VMOVUPS Z1, 64(BX)
+	VMOVUPS Z2, 128(BX)
+	VMOVUPS Z3, 192(BX)
+	VMOVUPS Z4, 256(BX)
+	VMOVUPS Z5, 320(BX)
+	VMOVUPS Z6, 384(BX)
+	VMOVUPS Z7, 448(BX)
+	VMOVUPS Z8, 512(BX)
+	VMOVUPS Z9, 576(BX)
+	VMOVUPS Z10, K1, 640(BX)
+	ADDQ    $0x000002c0, CX
+	CMPQ    CX, end+16(FP)
+	JLT     tile
+	IMUL3Q  $0x01, 56(AX), CX
+	ADDQ    CX, 24(SP)
+	IMUL3Q  $0x01, 64(AX), CX
+	ADDQ    CX, 32(SP)
+	ADDQ    $0x04, (SP)
+	ADDQ    $0x10, 8(SP)
+	DECQ    16(SP)
+	JNZ     strip
+	VZEROUPPER
+	RET
+
+// func tile1x12AVX512Masked(band *byte, column int, end int, mask *int32)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·tile1x12AVX512Masked(SB), NOSPLIT, $40-32
+	MOVQ     mask+24(FP), AX
+	VMOVUPS  (AX), Z0
+	VPMOVD2M Z0, K1
+	MOVQ     band+0(FP), AX
+	MOVQ     32(AX), CX
+	MOVQ     CX, (SP)
+	MOVQ     40(AX), CX
+	MOVQ     CX, 8(SP)
+	MOVQ     48(AX), CX
+	MOVQ     CX, 16(SP)
+	MOVQ     (AX), CX
+	MOVQ     CX, 24(SP)
+	MOVQ     8(AX), CX
+	MOVQ     CX, 32(SP)
+
+strip:
+	MOVQ    16(AX), CX
+	MOVQ    (SP), DX
+	MOVLQSX (DX), DX
+	LEAQ    (CX)(DX*4), DX
+	MOVQ    column+8(FP), CX
+
+tile:
+	MOVQ      32(SP), BX
+	MOVQ      64(AX), SI
+	ADDQ      CX, BX
+	VMOVUPS   (BX), Z0
+	VMOVUPS   64(BX), Z1
+	VMOVUPS   128(BX), Z2
+	VMOVUPS   192(BX), Z3
+	VMOVUPS   256(BX), Z4
+	VMOVUPS   320(BX), Z5
+	VMOVUPS   384(BX), Z6
+	VMOVUPS   448(BX), Z7
+	VMOVUPS   512(BX), Z8
+	VMOVUPS   576(BX), Z9
+	VMOVUPS   640(BX), Z10
+	VMOVUPS.Z 704(BX), K1, Z11
+	MOVQ      8(SP), BX
+	MOVQ      (BX), SI
+	MOVQ      8(BX), BX
+	MOVQ      24(AX), DI
+	ADDQ      CX, DI
+	CMPQ      SI, BX
+	JEQ       done
+	PCALIGN   $0x20
+
+step:
+	MOVQ         (SI), R9
+	MOVL         R9, R8
+	SHRQ         $0x20, R9
+	LEAQ         (DI)(R9*4), R9
+	VBROADCASTSS (DX)(R8*4), Z12
+	VMOVUPS      (R9), Z13
+	VFMADD231PS  Z13, Z12, Z0
+	VMOVUPS      64(R9), Z13
+	VFMADD231PS  Z13, Z12, Z1
+	VMOVUPS      128(R9), Z13
+	VFMADD231PS  Z13, Z12, Z2
+	VMOVUPS      192(R9), Z13
+	VFMADD231PS  Z13, Z12, Z3
+	VMOVUPS      256(R9), Z13
+	VFMADD231PS  Z13, Z12, Z4
+	VMOVUPS      320(R9), Z13
+	VFMADD231PS  Z13, Z12, Z5
+	VMOVUPS      384(R9), Z13
+	VFMADD231PS  Z13, Z12, Z6
+	VMOVUPS      448(R9), Z13
+	VFMADD231PS  Z13, Z12, Z7
+	VMOVUPS      512(R9), Z13
+	VFMADD231PS  Z13, Z12, Z8
+	VMOVUPS      576(R9), Z13
+	VFMADD231PS  Z13, Z12, Z9
+	VMOVUPS      640(R9), Z13
+	VFMADD231PS  Z13, Z12, Z10
+	VMOVUPS.Z    704(R9), K1, Z13
+	VFMADD231PS  Z13, Z12, Z11
+	ADDQ         $0x08, SI
+	CMPQ         SI, BX
+	JNE          step
+
+done:
+	MOVQ    24(SP), BX
+	MOVQ    56(AX), SI
+	ADDQ    CX, BX
+	VMOVUPS Z0, (BX)
+	VMOVUPS Z1, 64(BX)
+	VMOVUPS Z2, 128(BX)
+	VMOVUPS Z3, 192(BX)
+	VMOVUPS Z4, 256(BX)
+	VMOVUPS Z5, 320(BX)
+	VMOVUPS Z6, 384(BX)
+	VMOVUPS Z7, 448(BX)
+	VMOVUPS Z8, 512(BX)
+	VMOVUPS Z9, 576(BX)
+	VMOVUPS Z10, 640(BX)
+	VMOVUPS Z11, K1, 704(BX)
+	ADDQ    $0x00000300, CX
+	CMPQ    CX, end+16(FP)
+	JLT     tile
+	IMUL3Q  $0x01, 56(AX), CX
+	ADDQ    CX, 24(SP)
+	IMUL3Q  $0x01, 64(AX), CX
+	ADDQ    CX, 32(SP)
+	ADDQ    $0x04, (SP)
+	ADDQ    $0x10, 8(SP)
+	DECQ    16(SP)
+	JNZ     strip
+	VZEROUPPER
+	RET
+
+// func tile1x13AVX512Masked(band *byte, column int, end int, mask *int32)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·tile1x13AVX512Masked(SB), NOSPLIT, $40-32
+	MOVQ     mask+24(FP), AX
+	VMOVUPS  (AX), Z0
+	VPMOVD2M Z0, K1
+	MOVQ     band+0(FP), AX
+	MOVQ     32(AX), CX
+	MOVQ     CX, (SP)
+	MOVQ     40(AX), CX
+	MOVQ     CX, 8(SP)
+	MOVQ     48(AX), CX
+	MOVQ     CX, 16(SP)
+	MOVQ     (AX), CX
+	MOVQ     CX, 24(SP)
+	MOVQ     8(AX), CX
+	MOVQ     CX, 32(SP)
+
+strip:
+	MOVQ    16(AX), CX
+	MOVQ    (SP), DX
+	MOVLQSX (DX), DX
+	LEAQ    (CX)(DX*4), DX
+	MOVQ    column+8(FP), CX
+
+tile:
+	MOVQ      32(SP), BX
+	MOVQ      64(AX), SI
+	ADDQ      CX, BX
+	VMOVUPS   (BX), Z0
+	VMOVUPS   64(BX), Z1
+	VMOVUPS   128(BX), Z2
+	VMOVUPS   192(BX), Z3
+	VMOVUPS   256(BX), Z4
+	VMOVUPS   320(BX), Z5
+	VMOVUPS   384(BX), Z6
+	VMOVUPS   448(BX), Z7
+	VMOVUPS   512(BX), Z8
+	VMOVUPS   576(BX), Z9
+	VMOVUPS   640(BX), Z10
+	VMOVUPS   704(BX), Z11
+	VMOVUPS.Z 768(BX), K1, Z12
+	MOVQ      8(SP), BX
+	MOVQ      (BX), SI
+	MOVQ      8(BX), BX
+	MOVQ      24(AX), DI
+	ADDQ      CX, DI
+	CMPQ      SI, BX
+	JEQ       done
+	PCALIGN   $0x20
+
+step:
+	MOVQ         (SI), R9
+	MOVL         R9, R8
+	SHRQ         $0x20, R9
+	LEAQ         (DI)(R9*4), R9
+	VBROADCASTSS (DX)(R8*4), Z13
+	VMOVUPS      (R9), Z14
+	VFMADD231PS  Z14, Z13, Z0
+	VMOVUPS      64(R9), Z14
+	VFMADD231PS  Z14, Z13, Z1
+	VMOVUPS      128(R9), Z14
+	VFMADD231PS  Z14, Z13, Z2
+	VMOVUPS      192(R9), Z14
+	VFMADD231PS  Z14, Z13, Z3
+	VMOVUPS      256(R9), Z14
+	VFMADD231PS  Z14, Z13, Z4
+	VMOVUPS      320(R9), Z14
+	VFMADD231PS  Z14, Z13, Z5
+	VMOVUPS      384(R9), Z14
+	VFMADD231PS  Z14, Z13, Z6
+	VMOVUPS      448(R9), Z14
+	VFMADD231PS  Z14, Z13, Z7
+	VMOVUPS      512(R9), Z14
+	VFMADD231PS  Z14, Z13, Z8
+	VMOVUPS      576(R9), Z14
+	VFMADD231PS  Z14, Z13, Z9
+	VMOVUPS      640(R9), Z14
+	VFMADD231PS  Z14, Z13, Z10
+	VMOVUPS      704(R9), Z14
+	VFMADD231PS  Z14, Z13, Z11
+	VMOVUPS.Z    768(R9), K1, Z14
+	VFMADD231PS  Z14, Z13, Z12
+	ADDQ         $0x08, SI
+	CMPQ         SI, BX
+	JNE          step
+
+done:
+	MOVQ    24(SP), BX
+	MOVQ    56(AX), SI
+	ADDQ    CX, BX
+	VMOVUPS Z0, (BX)
+	VMOVUPS Z1, 64(BX)
+	VMOVUPS Z2, 128(BX)
+	VMOVUPS Z3, 192(BX)
+	VMOVUPS Z4, 256(BX)
+	VMOVUPS Z5, 320(BX)
+	VMOVUPS Z6, 384(BX)
+	VMOVUPS Z7, 448(BX)
+	VMOVUPS Z8, 512(BX)
+	VMOVUPS Z9, 576(BX)
+	VMOVUPS Z10, 640(BX)
+	VMOVUPS Z11, 704(BX)
+	VMOVUPS Z12, K1, 768(BX)
+	ADDQ    $0x00000340, CX
+	CMPQ    CX, end+16(FP)
+	JLT     tile
+	IMUL3Q  $0x01, 56(AX), CX
+	ADDQ    CX, 24(SP)
+	IMUL3Q  $0x01, 64(AX), CX
+	ADDQ    CX, 32(SP)
+	ADDQ    $0x04, (SP)
+	ADDQ    $0x10, 8(SP)
+	DECQ    16(SP)
+	JNZ     strip
+	VZEROUPPER
+	RET
+
+// func sift2AVX512(band *byte, all *byte, room *byte, count int, adjacent int)
+// Requires: AVX, AVX2, AVX512DQ, AVX512F, POPCNT
+TEXT ·sift2AVX512(SB), NOSPLIT, $40-40
+	MOVQ   band+0(FP), AX
+	MOVQ   32(AX), CX
+	MOVQ   CX, (SP)
+	MOVQ   40(AX), CX
+	MOVQ   CX, 8(SP)
+	MOVQ   48(AX), CX
+	MOVQ   CX, 16(SP)
+	MOVQ   room+16(FP), CX
+	VXORPS Z0, Z0, Z0
+	MOVQ   adjacent+32(FP), DX
+	ANDQ   $-8, DX
+	MOVQ   all+8(FP), BX
+	LEAQ   (BX)(DX*8), BX
+	MOVQ   BX, 32(SP)
+	MOVQ   count+24(FP), DX
+	MOVQ   all+8(FP), BX
+	LEAQ   (BX)(DX*8), BX
+	MOVQ   BX, 24(SP)
+
+strip:
+	MOVQ    16(AX), DX
+	MOVQ    (SP), BX
+	MOVLQSX (BX), SI
+	LEAQ    (DX)(SI*4), SI
+	MOVLQSX 4(BX), BX
+	LEAQ    (DX)(BX*4), BX
+	MOVQ    all+8(FP), DX
+	MOVQ    8(SP), DI
+	MOVQ    CX, (DI)
+	JMP     vectors
+
+vector:
+	MOVL          (DX), DI
+	VMOVUPS       (SI)(DI*4), Y1
+	VORPS         (BX)(DI*4), Y1, Y1
+	VPADDD        Y1, Y1, Y1
+	VPCMPEQD      Y0, Y1, Y1
+	VMOVMSKPS     Y1, DI
+	XORQ          $0x000000ff, DI
+	VMOVUPS       (DX), Z1
+	KMOVB         DI, K1
+	VPCOMPRESSQ.Z Z1, K1, Z1
+	VMOVUPS       Z1, (CX)
+	POPCNTQ       DI, DI
+	LEAQ          (CX)(DI*8), CX
+	ADDQ          $0x40, DX
+
+vectors:
+	CMPQ DX, 32(SP)
+	JNE  vector
+	XORQ R8, R8
+	JMP  steps
+
+step:
+	MOVQ (DX), R9
+	MOVL R9, DI
+	MOVL (SI)(DI*4), R10
+	ORL  (BX)(DI*4), R10
+	MOVQ R9, (CX)(R8*8)
+	ADDL R10, R10
+	NEGL R10
+	ADCQ $0x00, R8
+	ADDQ $0x08, DX
+
+steps:
+	CMPQ DX, 24(SP)
 	JNE  step
-	MOVQ 8(SP), SI
-	MOVQ CX, (SI)
-	LEAQ (CX)(BX*8), CX
-	MOVQ CX, 8(SI)
+	LEAQ (CX)(R8*8), CX
+	MOVQ 8(SP), DX
+	MOVQ CX, 8(DX)
 	ADDQ $0x08, (SP)
 	ADDQ $0x10, 8(SP)
 	DECQ 16(SP)
 	JNZ  strip
+	VZEROUPPER
 	RET
 
 // func tile2x1AVX512Masked(band *byte, column int, end int, mask *int32)
@@ -8611,53 +9891,1294 @@ done:
 	VZEROUPPER
 	RET
 
-// func sift3AVX512(band *byte, all *byte, room *byte, count int)
-TEXT ·sift3AVX512(SB), NOSPLIT, $24-32
-	MOVQ band+0(FP), AX
-	MOVQ 32(AX), CX
-	MOVQ CX, (SP)
-	MOVQ 40(AX), CX
-	MOVQ CX, 8(SP)
-	MOVQ 48(AX), CX
-	MOVQ CX, 16(SP)
-	MOVQ room+16(FP), CX
-	MOVQ all+8(FP), DX
-	MOVQ count+24(FP), BX
-	LEAQ (DX)(BX*8), DX
+// func tile2x5AVX512Masked(band *byte, column int, end int, mask *int32)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·tile2x5AVX512Masked(SB), NOSPLIT, $40-32
+	MOVQ     mask+24(FP), AX
+	VMOVUPS  (AX), Z0
+	VPMOVD2M Z0, K1
+	MOVQ     band+0(FP), AX
+	MOVQ     32(AX), CX
+	MOVQ     CX, (SP)
+	MOVQ     40(AX), CX
+	MOVQ     CX, 8(SP)
+	MOVQ     48(AX), CX
+	MOVQ     CX, 16(SP)
+	MOVQ     (AX), CX
+	MOVQ     CX, 24(SP)
+	MOVQ     8(AX), CX
+	MOVQ     CX, 32(SP)
 
 strip:
-	MOVQ    16(AX), BX
-	MOVQ    (SP), R8
-	MOVLQSX (R8), SI
-	LEAQ    (BX)(SI*4), SI
-	MOVLQSX 4(R8), DI
-	LEAQ    (BX)(DI*4), DI
-	MOVLQSX 8(R8), R8
-	LEAQ    (BX)(R8*4), R8
-	MOVQ    all+8(FP), R9
-	XORQ    BX, BX
+	MOVQ    16(AX), CX
+	MOVQ    (SP), BX
+	MOVLQSX (BX), DX
+	LEAQ    (CX)(DX*4), DX
+	MOVLQSX 4(BX), BX
+	LEAQ    (CX)(BX*4), BX
+	MOVQ    column+8(FP), CX
+
+tile:
+	MOVQ      32(SP), SI
+	MOVQ      64(AX), DI
+	ADDQ      CX, SI
+	VMOVUPS   (SI), Z0
+	VMOVUPS   64(SI), Z1
+	VMOVUPS   128(SI), Z2
+	VMOVUPS   192(SI), Z3
+	VMOVUPS.Z 256(SI), K1, Z4
+	ADDQ      DI, SI
+	VMOVUPS   (SI), Z5
+	VMOVUPS   64(SI), Z6
+	VMOVUPS   128(SI), Z7
+	VMOVUPS   192(SI), Z8
+	VMOVUPS.Z 256(SI), K1, Z9
+	MOVQ      8(SP), SI
+	MOVQ      (SI), DI
+	MOVQ      8(SI), SI
+	MOVQ      24(AX), R8
+	ADDQ      CX, R8
+	CMPQ      DI, SI
+	JEQ       done
+	PCALIGN   $0x20
 
 step:
-	MOVQ (R9), R10
-	MOVL R10, R11
-	MOVL (SI)(R11*4), R12
-	ORL  (DI)(R11*4), R12
-	ORL  (R8)(R11*4), R12
-	MOVQ R10, (CX)(BX*8)
-	ADDL R12, R12
-	NEGL R12
-	ADCQ $0x00, BX
-	ADDQ $0x08, R9
-	CMPQ R9, DX
+	MOVQ         (DI), R10
+	MOVL         R10, R9
+	SHRQ         $0x20, R10
+	LEAQ         (R8)(R10*4), R10
+	VBROADCASTSS (DX)(R9*4), Z10
+	VBROADCASTSS (BX)(R9*4), Z11
+	VMOVUPS      (R10), Z12
+	VFMADD231PS  Z12, Z10, Z0
+	VFMADD231PS  Z12, Z11, Z5
+	VMOVUPS      64(R10), Z12
+	VFMADD231PS  Z12, Z10, Z1
+	VFMADD231PS  Z12, Z11, Z6
+	VMOVUPS      128(R10), Z12
+	VFMADD231PS  Z12, Z10, Z2
+	VFMADD231PS  Z12, Z11, Z7
+	VMOVUPS      192(R10), Z12
+	VFMADD231PS  Z12, Z10, Z3
+	VFMADD231PS  Z12, Z11, Z8
+	VMOVUPS.Z    256(R10), K1, Z12
+	VFMADD231PS  Z12, Z10, Z4
+	VFMADD231PS  Z12, Z11, Z9
+	ADDQ         $0x08, DI
+	CMPQ         DI, SI
+	JNE          step
+
+done:
+	MOVQ    24(SP), SI
+	MOVQ    56(AX), DI
+	ADDQ    CX, SI
+	VMOVUPS Z0, (SI)
+	VMOVUPS Z1, 64(SI)
+	VMOVUPS Z2, 128(SI)
+	VMOVUPS Z3, 192(SI)
+	VMOVUPS Z4, K1, 256(SI)
+	ADDQ    DI, SI
+	VMOVUPS Z5, (SI)
+	VMOVUPS Z6, 64(SI)
+	VMOVUPS Z7, 128(SI)
+	VMOVUPS Z8, 192(SI)
+	VMOVUPS Z9, K1, 256(SI)
+	ADDQ    $0x00000140, CX
+	CMPQ    CX, end+16(FP)
+	JLT     tile
+	IMUL3Q  $0x02, 56(AX), CX
+	ADDQ    CX, 24(SP)
+	IMUL3Q  $0x02, 64(AX), CX
+	ADDQ    CX, 32(SP)
+	ADDQ    $0x08, (SP)
+	ADDQ    $0x10, 8(SP)
+	DECQ    16(SP)
+	JNZ     strip
+	VZEROUPPER
+	RET
+
+// func tile2x6AVX512Masked(band *byte, column int, end int, mask *int32)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·tile2x6AVX512Masked(SB), NOSPLIT, $40-32
+	MOVQ     mask+24(FP), AX
+	VMOVUPS  (AX), Z0
+	VPMOVD2M Z0, K1
+	MOVQ     band+0(FP), AX
+	MOVQ     32(AX), CX
+	MOVQ     CX, (SP)
+	MOVQ     40(AX), CX
+	MOVQ     CX, 8(SP)
+	MOVQ     48(AX), CX
+	MOVQ     CX, 16(SP)
+	MOVQ     (AX), CX
+	MOVQ     CX, 24(SP)
+	MOVQ     8(AX), CX
+	MOVQ     CX, 32(SP)
+
+strip:
+	MOVQ    16(AX), CX
+	MOVQ    (SP), BX
+	MOVLQSX (BX), DX
+	LEAQ    (CX)(DX*4), DX
+	MOVLQSX 4(BX), BX
+	LEAQ    (CX)(BX*4), BX
+	MOVQ    column+8(FP), CX
+
+tile:
+	MOVQ      32(SP), SI
+	MOVQ      64(AX), DI
+	ADDQ      CX, SI
+	VMOVUPS   (SI), Z0
+	VMOVUPS   64(SI), Z1
+	VMOVUPS   128(SI), Z2
+	VMOVUPS   192(SI), Z3
+	VMOVUPS   256(SI), Z4
+	VMOVUPS.Z 320(SI), K1, Z5
+	ADDQ      DI, SI
+	VMOVUPS   (SI), Z6
+	VMOVUPS   64(SI), Z7
+	VMOVUPS   128(SI), Z8
+	VMOVUPS   192(SI), Z9
+	VMOVUPS   256(SI), Z10
+	VMOVUPS.Z 320(SI), K1, Z11
+	MOVQ      8(SP), SI
+	MOVQ      (SI), DI
+	MOVQ      8(SI), SI
+	MOVQ      24(AX), R8
+	ADDQ      CX, R8
+	CMPQ      DI, SI
+	JEQ       done
+	PCALIGN   $0x20
+
+step:
+	MOVQ         (DI), R10
+	MOVL         R10, R9
+	SHRQ         $0x20, R10
+	LEAQ         (R8)(R10*4), R10
+	VBROADCASTSS (DX)(R9*4), Z12
+	VBROADCASTSS (BX)(R9*4), Z13
+	VMOVUPS      (R10), Z14
+	VFMADD231PS  Z14, Z12, Z0
+	VFMADD231PS  Z14, Z13, Z6
+	VMOVUPS      64(R10), Z14
+	VFMADD231PS  Z14, Z12, Z1
+	VFMADD231PS  Z14, Z13, Z7
+	VMOVUPS      128(R10), Z14
+	VFMADD231PS  Z14, Z12, Z2
+	VFMADD231PS  Z14, Z13, Z8
+	VMOVUPS      192(R10), Z14
+	VFMADD231PS  Z14, Z12, Z3
+	VFMADD231PS  Z14, Z13, Z9
+	VMOVUPS      256(R10), Z14
+	VFMADD231PS  Z14, Z12, Z4
+	VFMADD231PS  Z14, Z13, Z10
+	VMOVUPS.Z    320(R10), K1, Z14
+	VFMADD231PS  Z14, Z12, Z5
+	VFMADD231PS  Z14, Z13, Z11
+	ADDQ         $0x08, DI
+	CMPQ         DI, SI
+	JNE          step
+
+done:
+	MOVQ    24(SP), SI
+	MOVQ    56(AX), DI
+	ADDQ    CX, SI
+	VMOVUPS Z0, (SI)
+	VMOVUPS Z1, 64(SI)
+	VMOVUPS Z2, 128(SI)
+	VMOVUPS Z3, 192(SI)
+	VMOVUPS Z4, 256(SI)
+	VMOVUPS Z5, K1, 320(SI)
+	ADDQ    DI, SI
+	VMOVUPS Z6, (SI)
+	VMOVUPS Z7, 64(SI)
+	VMOVUPS Z8, 128(SI)
+	VMOVUPS Z9, 192(SI)
+	VMOVUPS Z10, 256(SI)
+	VMOVUPS Z11, K1, 320(SI)
+	ADDQ    $0x00000180, CX
+	CMPQ    CX, end+16(FP)
+	JLT     tile
+	IMUL3Q  $0x02, 56(AX), CX
+	ADDQ    CX, 24(SP)
+	IMUL3Q  $0x02, 64(AX), CX
+	ADDQ    CX, 32(SP)
+	ADDQ    $0x08, (SP)
+	ADDQ    $0x10, 8(SP)
+	DECQ    16(SP)
+	JNZ     strip
+	VZEROUPPER
+	RET
+
+// func tile2x7AVX512Masked(band *byte, column int, end int, mask *int32)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·tile2x7AVX512Masked(SB), NOSPLIT, $40-32
+	MOVQ     mask+24(FP), AX
+	VMOVUPS  (AX), Z0
+	VPMOVD2M Z0, K1
+	MOVQ     band+0(FP), AX
+	MOVQ     32(AX), CX
+	MOVQ     CX, (SP)
+	MOVQ     40(AX), CX
+	MOVQ     CX, 8(SP)
+	MOVQ     48(AX), CX
+	MOVQ     CX, 16(SP)
+	MOVQ     (AX), CX
+	MOVQ     CX, 24(SP)
+	MOVQ     8(AX), CX
+	MOVQ     CX, 32(SP)
+
+strip:
+	MOVQ    16(AX), CX
+	MOVQ    (SP), BX
+	MOVLQSX (BX), DX
+	LEAQ    (CX)(DX*4), DX
+	MOVLQSX 4(BX), BX
+	LEAQ    (CX)(BX*4), BX
+	MOVQ    column+8(FP), CX
+
+tile:
+	MOVQ      32(SP), SI
+	MOVQ      64(AX), DI
+	ADDQ      CX, SI
+	VMOVUPS   (SI), Z0
+	VMOVUPS   64(SI), Z1
+	VMOVUPS   128(SI), Z2
+	VMOVUPS   192(SI), Z3
+	VMOVUPS   256(SI), Z4
+	VMOVUPS   320(SI), Z5
+	VMOVUPS.Z 384(SI), K1, Z6
+	ADDQ      DI, SI
+	VMOVUPS   (SI), Z7
+	VMOVUPS   64(SI), Z8
+	VMOVUPS   128(SI), Z9
+	VMOVUPS   192(SI), Z10
+	VMOVUPS   256(SI), Z11
+	VMOVUPS   320(SI), Z12
+	VMOVUPS.Z 384(SI), K1, Z13
+	MOVQ      8(SP), SI
+	MOVQ      (SI), DI
+	MOVQ      8(SI), SI
+	MOVQ      24(AX), R8
+	ADDQ      CX, R8
+	CMPQ      DI, SI
+	JEQ       done
+	PCALIGN   $0x20
+
+step:
+	MOVQ         (DI), R10
+	MOVL         R10, R9
+	SHRQ         $0x20, R10
+	LEAQ         (R8)(R10*4), R10
+	VBROADCASTSS (DX)(R9*4), Z14
+	VBROADCASTSS (BX)(R9*4), Z15
+	VMOVUPS      (R10), Z16
+	VFMADD231PS  Z16, Z14, Z0
+	VFMADD231PS  Z16, Z15, Z7
+	VMOVUPS      64(R10), Z16
+	VFMADD231PS  Z16, Z14, Z1
+	VFMADD231PS  Z16, Z15, Z8
+	VMOVUPS      128(R10), Z16
+	VFMADD231PS  Z16, Z14, Z2
+	VFMADD231PS  Z16, Z15, Z9
+	VMOVUPS      192(R10), Z16
+	VFMADD231PS  Z16, Z14, Z3
+	VFMADD231PS  Z16, Z15, Z10
+	VMOVUPS      256(R10), Z16
+	VFMADD231PS  Z16, Z14, Z4
+	VFMADD231PS  Z16, Z15, Z11
+	VMOVUPS      320(R10), Z16
+	VFMADD231PS  Z16, Z14, Z5
+	VFMADD231PS  Z16, Z15, Z12
+	VMOVUPS.Z    384(R10), K1, Z16
+	VFMADD231PS  Z16, Z14, Z6
+	VFMADD231PS  Z16, Z15, Z13
+	ADDQ         $0x08, DI
+	CMPQ         DI, SI
+	JNE          step
+
+done:
+	MOVQ    24(SP), SI
+	MOVQ    56(AX), DI
+	ADDQ    CX, SI
+	VMOVUPS Z0, (SI)
+	VMOVUPS Z1, 64(SI)
+	VMOVUPS Z2, 128(SI)
+	VMOVUPS Z3, 192(SI)
+	VMOVUPS Z4, 256(SI)
+	VMOVUPS Z5, 320(SI)
+	VMOVUPS Z6, K1, 384(SI)
+	ADDQ    DI, SI
+	VMOVUPS Z7, (SI)
+	VMOVUPS Z8, 64(SI)
+	VMOVUPS Z9, 128(SI)
+	VMOVUPS Z10, 192(SI)
+	VMOVUPS Z11, 256(SI)
+	VMOVUPS Z12, 320(SI)
+	VMOVUPS Z13, K1, 384(SI)
+	ADDQ    $0x000001c0, CX
+	CMPQ    CX, end+16(FP)
+	JLT     tile
+	IMUL3Q  $0x02, 56(AX), CX
+	ADDQ    CX, 24(SP)
+	IMUL3Q  $0x02, 64(AX), CX
+	ADDQ    CX, 32(SP)
+	ADDQ    $0x08, (SP)
+	ADDQ    $0x10, 8(SP)
+	DECQ    16(SP)
+	JNZ     strip
+	VZEROUPPER
+	RET
+
+// func tile2x8AVX512Masked(band *byte, column int, end int, mask *int32)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·tile2x8AVX512Masked(SB), NOSPLIT, $40-32
+	MOVQ     mask+24(FP), AX
+	VMOVUPS  (AX), Z0
+	VPMOVD2M Z0, K1
+	MOVQ     band+0(FP), AX
+	MOVQ     32(AX), CX
+	MOVQ     CX, (SP)
+	MOVQ     40(AX), CX
+	MOVQ     CX, 8(SP)
+	MOVQ     48(AX), CX
+	MOVQ     CX, 16(SP)
+	MOVQ     (AX), CX
+	MOVQ     CX, 24(SP)
+	MOVQ     8(AX), CX
+	MOVQ     CX, 32(SP)
+
+strip:
+	MOVQ    16(AX), CX
+	MOVQ    (SP), BX
+	MOVLQSX (BX), DX
+	LEAQ    (CX)(DX*4), DX
+	MOVLQSX 4(BX), BX
+	LEAQ    (CX)(BX*4), BX
+	MOVQ    column+8(FP), CX
+
+tile:
+	MOVQ      32(SP), SI
+	MOVQ      64(AX), DI
+	ADDQ      CX, SI
+	VMOVUPS   (SI), Z0
+	VMOVUPS   64(SI), Z1
+	VMOVUPS   128(SI), Z2
+	VMOVUPS   192(SI), Z3
+	VMOVUPS   256(SI), Z4
+	VMOVUPS   320(SI), Z5
+	VMOVUPS   384(SI), Z6
+	VMOVUPS.Z 448(SI), K1, Z7
+	ADDQ      DI, SI
+	VMOVUPS   (SI), Z8
+	VMOVUPS   64(SI), Z9
+	VMOVUPS   128(SI), Z10
+	VMOVUPS   192(SI), Z11
+	VMOVUPS   256(SI), Z12
+	VMOVUPS   320(SI), Z13
+	VMOVUPS   384(SI), Z14
+	VMOVUPS.Z 448(SI), K1, Z15
+	MOVQ      8(SP), SI
+	MOVQ      (SI), DI
+	MOVQ      8(SI), SI
+	MOVQ      24(AX), R8
+	ADDQ      CX, R8
+	CMPQ      DI, SI
+	JEQ       done
+	PCALIGN   $0x20
+
+step:
+	MOVQ         (DI), R10
+	MOVL         R10, R9
+	SHRQ         $0x20, R10
+	LEAQ         (R8)(R10*4), R10
+	VBROADCASTSS (DX)(R9*4), Z16
+	VBROADCASTSS (BX)(R9*4), Z17
+	VMOVUPS      (R10), Z18
+	VFMADD231PS  Z18, Z16, Z0
+	VFMADD231PS  Z18, Z17, Z8
+	VMOVUPS      64(R10), Z18
+	VFMADD231PS  Z18, Z16, Z1
+	VFMADD231PS  Z18, Z17, Z9
+	VMOVUPS      128(R10), Z18
+	VFMADD231PS  Z18, Z16, Z2
+	VFMADD231PS  Z18, Z17, Z10
+	VMOVUPS      192(R10), Z18
+	VFMADD231PS  Z18, Z16, Z3
+	VFMADD231PS  Z18, Z17, Z11
+	VMOVUPS      256(R10), Z18
+	VFMADD231PS  Z18, Z16, Z4
+	VFMADD231PS  Z18, Z17, Z12
+	VMOVUPS      320(R10), Z18
+	VFMADD231PS  Z18, Z16, Z5
+	VFMADD231PS  Z18, Z17, Z13
+	VMOVUPS      384(R10), Z18
+	VFMADD231PS  Z18, Z16, Z6
+	VFMADD231PS  Z18, Z17, Z14
+	VMOVUPS.Z    448(R10), K1, Z18
+	VFMADD231PS  Z18, Z16, Z7
+	VFMADD231PS  Z18, Z17, Z15
+	ADDQ         $0x08, DI
+	CMPQ         DI, SI
+	JNE          step
+
+done:
+	MOVQ    24(SP), SI
+	MOVQ    56(AX), DI
+	ADDQ    CX, SI
+	VMOVUPS Z0, (SI)
+	VMOVUPS Z1, 64(SI)
+	VMOVUPS Z2, 128(SI)
+	VMOVUPS Z3, 192(SI)
+	VMOVUPS Z4, 256(SI)
+	VMOVUPS Z5, 320(SI)
+	VMOVUPS Z6, 384(SI)
+	VMOVUPS Z7, K1, 448(SI)
+	ADDQ    DI, SI
+	VMOVUPS Z8, (SI)
+	VMOVUPS Z9, 64(SI)
+	VMOVUPS Z10, 128(SI)
+	VMOVUPS Z11, 192(SI)
+	VMOVUPS Z12, 256(SI)
+	VMOVUPS Z13, 320(SI)
+	VMOVUPS Z14, 384(SI)
+	VMOVUPS Z15, K1, 448(SI)
+	ADDQ    $0x00000200, CX
+	CMPQ    CX, end+16(FP)
+	JLT     tile
+	IMUL3Q  $0x02, 56(AX), CX
+	ADDQ    CX, 24(SP)
+	IMUL3Q  $0x02, 64(AX), CX
+	ADDQ    CX, 32(SP)
+	ADDQ    $0x08, (SP)
+	ADDQ    $0x10, 8(SP)
+	DECQ    16(SP)
+	JNZ     strip
+	VZEROUPPER
+	RET
+
+// func tile2x9AVX512Masked(band *byte, column int, end int, mask *int32)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·tile2x9AVX512Masked(SB), NOSPLIT, $40-32
+	MOVQ     mask+24(FP), AX
+	VMOVUPS  (AX), Z0
+	VPMOVD2M Z0, K1
+	MOVQ     band+0(FP), AX
+	MOVQ     32(AX), CX
+	MOVQ     CX, (SP)
+	MOVQ     40(AX), CX
+	MOVQ     CX, 8(SP)
+	MOVQ     48(AX), CX
+	MOVQ     CX, 16(SP)
+	MOVQ     (AX), CX
+	MOVQ     CX, 24(SP)
+	MOVQ     8(AX), CX
+	MOVQ     CX, 32(SP)
+
+strip:
+	MOVQ    16(AX), CX
+	MOVQ    (SP), BX
+	MOVLQSX (BX), DX
+	LEAQ    (CX)(DX*4), DX
+	MOVLQSX 4(BX), BX
+	LEAQ    (CX)(BX*4), BX
+	MOVQ    column+8(FP), CX
+
+tile:
+	MOVQ      32(SP), SI
+	MOVQ      64(AX), DI
+	ADDQ      CX, SI
+	VMOVUPS   (SI), Z0
+	VMOVUPS   64(SI), Z1
+	VMOVUPS   128(SI), Z2
+	VMOVUPS   192(SI), Z3
+	VMOVUPS   256(SI), Z4
+	VMOVUPS   320(SI), Z5
+	VMOVUPS   384(SI), Z6
+	VMOVUPS   448(SI), Z7
+	VMOVUPS.Z 512(SI), K1, Z8
+	ADDQ      DI, SI
+	VMOVUPS   (SI), Z9
+	VMOVUPS   64(SI), Z10
+	VMOVUPS   128(SI), Z11
+	VMOVUPS   192(SI), Z12
+	VMOVUPS   256(SI), Z13
+	VMOVUPS   320(SI), Z14
+	VMOVUPS   384(SI), Z15
+	VMOVUPS   448(SI), Z16
+	VMOVUPS.Z 512(SI), K1, Z17
+	MOVQ      8(SP), SI
+	MOVQ      (SI), DI
+	MOVQ      8(SI), SI
+	MOVQ      24(AX), R8
+	ADDQ      CX, R8
+	CMPQ      DI, SI
+	JEQ       done
+	PCALIGN   $0x20
+
+step:
+	MOVQ         (DI), R10
+	MOVL         R10, R9
+	SHRQ         $0x20, R10
+	LEAQ         (R8)(R10*4), R10
+	VBROADCASTSS (DX)(R9*4), Z18
+	VBROADCASTSS (BX)(R9*4), Z19
+	VMOVUPS      (R10), Z20
+	VFMADD231PS  Z20, Z18, Z0
+	VFMADD231PS  Z20, Z19, Z9
+	VMOVUPS      64(R10), Z20
+	VFMADD231PS  Z20, Z18, Z1
+	VFMADD231PS  Z20, Z19, Z10
+	VMOVUPS      128(R10), Z20
+	VFMADD231PS  Z20, Z18, Z2
+	VFMADD231PS  Z20, Z19, Z11
+	VMOVUPS      192(R10), Z20
+	VFMADD231PS  Z20, Z18, Z3
+	VFMADD231PS  Z20, Z19, Z12
+	VMOVUPS      256(R10), Z20
+	VFMADD231PS  Z20, Z18, Z4
+	VFMADD231PS  Z20, Z19, Z13
+	VMOVUPS      320(R10), Z20
+	VFMADD231PS  Z20, Z18, Z5
+	VFMADD231PS  Z20, Z19, Z14
+	VMOVUPS      384(R10), Z20
+	VFMADD231PS  Z20, Z18, Z6
+	VFMADD231PS  Z20, Z19, Z15
+	VMOVUPS      448(R10), Z20
+	VFMADD231PS  Z20, Z18, Z7
+	VFMADD231PS  Z20, Z19, Z16
+	VMOVUPS.Z    512(R10), K1, Z20
+	VFMADD231PS  Z20, Z18, Z8
+	VFMADD231PS  Z20, Z19, Z17
+	ADDQ         $0x08, DI
+	CMPQ         DI, SI
+	JNE          step
+
+done:
+	MOVQ    24(SP), SI
+	MOVQ    56(AX), DI
+	ADDQ    CX, SI
+	VMOVUPS Z0, (SI)
+	VMOVUPS Z1, 64(SI)
+	VMOVUPS Z2, 128(SI)
+	VMOVUPS Z3, 192(SI)
+	VMOVUPS Z4, 256(SI)
+	VMOVUPS Z5, 320(SI)
+	VMOVUPS Z6, 384(SI)
+	VMOVUPS Z7, 448(SI)
+	VMOVUPS Z8, K1, 512(SI)
+	ADDQ    DI, SI
+	VMOVUPS Z9, (SI)
+	VMOVUPS Z10, 64(SI)
+	VMOVUPS Z11, 128(SI)
+	VMOVUPS Z12, 192(SI)
+	VMOVUPS Z13, 256(SI)
+	VMOVUPS Z14, 320(SI)
+	VMOVUPS Z15, 384(SI)
+	VMOVUPS Z16, 448(SI)
+	VMOVUPS Z17, K1, 512(SI)
+	ADDQ    $0x00000240, CX
+	CMPQ    CX, end+16(FP)
+	JLT     tile
+	IMUL3Q  $0x02, 56(AX), CX
+	ADDQ    CX, 24(SP)
+	IMUL3Q  $0x02, 64(AX), CX
+	ADDQ    CX, 32(SP)
+	ADDQ    $0x08, (SP)
+	ADDQ    $0x10, 8(SP)
+	DECQ    16(SP)
+	JNZ     strip
+	VZEROUPPER
+	RET
+
+// func tile2x10AVX512Masked(band *byte, column int, end int, mask *int32)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·tile2x10AVX512Masked(SB), NOSPLIT, $40-32
+	MOVQ     mask+24(FP), AX
+	VMOVUPS  (AX), Z0
+	VPMOVD2M Z0, K1
+	MOVQ     band+0(FP), AX
+	MOVQ     32(AX), CX
+	MOVQ     CX, (SP)
+	MOVQ     40(AX), CX
+	MOVQ     CX, 8(SP)
+	MOVQ     48(AX), CX
+	MOVQ     CX, 16(SP)
+	MOVQ     (AX), CX
+	MOVQ     CX, 24(SP)
+	MOVQ     8(AX), CX
+	MOVQ     CX, 32(SP)
+
+strip:
+	MOVQ    16(AX), CX
+	MOVQ    (SP), BX
+	MOVLQSX (BX), DX
+	LEAQ    (CX)(DX*4), DX
+	MOVLQSX 4(BX), BX
+	LEAQ    (CX)(BX*4), BX
+	MOVQ    column+8(FP), CX
+
+tile:
+	MOVQ      32(SP), SI
+	MOVQ      64(AX), DI
+	ADDQ      CX, SI
+	VMOVUPS   (SI), Z0
+	VMOVUPS   64(SI), Z1
+	VMOVUPS   128(SI), Z2
+	VMOVUPS   192(SI), Z3
+	VMOVUPS   256(SI), Z4
+	VMOVUPS   320(SI), Z5
+	VMOVUPS   384(SI), Z6
+	VMOVUPS   448(SI), Z7
+	VMOVUPS   512(SI), Z8
+	VMOVUPS.Z 576(SI), K1, Z9
+	ADDQ      DI, SI
+	VMOVUPS   (SI), Z10
+	VMOVUPS   64(SI), Z11
+	VMOVUPS   128(SI), Z12
+	VMOVUPS   192(SI), Z13
+	VMOVUPS   256(SI), Z14
+	VMOVUPS   320(SI), Z15
+	VMOVUPS   384(SI), Z16
+	VMOVUPS   448(SI), Z17
+	VMOVUPS   512(SI), Z18
+	VMOVUPS.Z 576(SI), K1, Z19
+	MOVQ      8(SP), SI
+	MOVQ      (SI), DI
+	MOVQ      8(SI), SI
+	MOVQ      24(AX), R8
+	ADDQ      CX, R8
+	CMPQ      DI, SI
+	JEQ       done
+	PCALIGN   $0x20
+
+step:
+	MOVQ         (DI), R10
+	MOVL         R10, R9
+	SHRQ         $0x20, R10
+	LEAQ         (R8)(R10*4), R10
+	VBROADCASTSS (DX)(R9*4), Z20
+	VBROADCASTSS (BX)(R9*4), Z21
+	VMOVUPS      (R10), Z22
+	VFMADD231PS  Z22, Z20, Z0
+	VFMADD231PS  Z22, Z21, Z10
+	VMOVUPS      64(R10), Z22
+	VFMADD231PS  Z22, Z20, Z1
+	VFMADD231PS  Z22, Z21, Z11
+	VMOVUPS      128(R10), Z22
+	VFMADD231PS  Z22, Z20, Z2
+	VFMADD231PS  Z22, Z21, Z12
+	VMOVUPS      192(R10), Z22
+	VFMADD231PS  Z22, Z20, Z3
+	VFMADD231PS  Z22, Z21, Z13
+	VMOVUPS      256(R10), Z22
+	VFMADD231PS  Z22, Z20, Z4
+	VFMADD231PS  Z22, Z21, Z14
+	VMOVUPS      320(R10), Z22
+	VFMADD231PS  Z22, Z20, Z5
+	VFMADD231PS  Z22, Z21, Z15
+	VMOVUPS      384(R10), Z22
+	VFMADD231PS  Z22, Z20, Z6
+	VFMADD231PS  Z22, Z21, Z16
+	VMOVUPS      448(R10), Z22
+	VFMADD231PS  Z22, Z20, Z7
+	VFMADD231PS  Z22, Z21, Z17
+	VMOVUPS      512(R10), Z22
+	VFMADD231PS  Z22, Z20, Z8
+	VFMADD231PS  Z22, Z21, Z18
+	VMOVUPS.Z    576(R10), K1, Z22
+	VFMADD231PS  Z22, Z20, Z9
+	VFMADD231PS  Z22, Z21, Z19
+	ADDQ         $0x08, DI
+	CMPQ         DI, SI
+	JNE          step
+
+done:
+	MOVQ    24(SP), SI
+	MOVQ    56(AX), DI
+	ADDQ    CX, SI
+	VMOVUPS Z0, (SI)
+	VMOVUPS Z1, 64(SI)
+	VMOVUPS Z2, 128(SI)
+	VMOVUPS Z3, 192(SI)
+	VMOVUPS Z4, 256(SI)
+	VMOVUPS Z5, 320(SI)
+	VMOVUPS Z6, 384(SI)
+	VMOVUPS Z7, 448(SI)
+	VMOVUPS Z8, 512(SI)
+	VMOVUPS Z9, K1, 576(SI)
+	ADDQ    DI, SI
+	VMOVUPS Z10, (SI)
+	VMOVUPS Z11, 64(SI)
+	VMOVUPS Z12, 128(SI)
+	VMOVUPS Z13, 192(SI)
+	VMOVUPS Z14, 256(SI)
+	VMOVUPS Z15, 320(SI)
+	VMOVUPS Z16, 384(SI)
+	VMOVUPS Z17, 448(SI)
+	VMOVUPS Z18, 512(SI)
+	VMOVUPS Z19, K1, 576(SI)
+	ADDQ    $0x00000280, CX
+	CMPQ    CX, end+16(FP)
+	JLT     tile
+	IMUL3Q  $0x02, 56(AX), CX
+	ADDQ    CX, 24(SP)
+	IMUL3Q  $0x02, 64(AX), CX
+	ADDQ    CX, 32(SP)
+	ADDQ    $0x08, (SP)
+	ADDQ    $0x10, 8(SP)
+	DECQ    16(SP)
+	JNZ     strip
+	VZEROUPPER
+	RET
+
+// func tile2x11AVX512Masked(band *byte, column int, end int, mask *int32)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·tile2x11AVX512Masked(SB), NOSPLIT, $40-32
+	MOVQ     mask+24(FP), AX
+	VMOVUPS  (AX), Z0
+	VPMOVD2M Z0, K1
+	MOVQ     band+0(FP), AX
+	MOVQ     32(AX), CX
+	MOVQ     CX, (SP)
+	MOVQ     40(AX), CX
+	MOVQ     CX, 8(SP)
+	MOVQ     48(AX), CX
+	MOVQ     CX, 16(SP)
+	MOVQ     (AX), CX
+	MOVQ     CX, 24(SP)
+	MOVQ     8(AX), CX
+	MOVQ     CX, 32(SP)
+
+strip:
+	MOVQ    16(AX), CX
+	MOVQ    (SP), BX
+	MOVLQSX (BX), DX
+	LEAQ    (CX)(DX*4), DX
+	MOVLQSX 4(BX), BX
+	LEAQ    (CX)(BX*4), BX
+	MOVQ    column+8(FP), CX
+
+tile:
+	MOVQ      32(SP), SI
+	MOVQ      64(AX), DI
+	ADDQ      CX, SI
+	VMOVUPS   (SI), Z0
+	VMOVUPS   64(SI), Z1
+	VMOVUPS   128(SI), Z2
+	VMOVUPS   192(SI), Z3
+	VMOVUPS   256(SI), Z4
+	VMOVUPS   320(SI), Z5
+	VMOVUPS   384(SI), Z6
+	VMOVUPS   448(SI), Z7
+	VMOVUPS   512(SI), Z8
+	VMOVUPS   576(SI), Z9
+	VMOVUPS.Z 640(SI), K1, Z10
+	ADDQ      DI, SI
+	VMOVUPS   (SI), Z11
+	VMOVUPS   64(SI), Z12
+	VMOVUPS   128(SI), Z13
+	VMOVUPS   192(SI), Z14
+	VMOVUPS   256(SI), Z15
+	VMOVUPS   320(SI), Z16
+	VMOVUPS   384(SI), Z17
+	VMOVUPS   448(SI), Z18
+	VMOVUPS   512(SI), Z19
+	VMOVUPS   576(SI), Z20
+	VMOVUPS.Z 640(SI), K1, Z21
+	MOVQ      8(SP), SI
+	MOVQ      (SI), DI
+	MOVQ      8(SI), SI
+	MOVQ      24(AX), R8
+	ADDQ      CX, R8
+	CMPQ      DI, SI
+	JEQ       done
+	PCALIGN   $0x20
+
+step:
+	MOVQ         (DI), R10
+	MOVL         R10, R9
+	SHRQ         $0x20, R10
+	LEAQ         (R8)(R10*4), R10
+	VBROADCASTSS (DX)(R9*4), Z22
+	VBROADCASTSS (BX)(R9*4), Z23
+	VMOVUPS      (R10), Z24
+	VFMADD231PS  Z24, Z22, Z0
+	VFMADD231PS  Z24, Z23, Z11
+	VMOVUPS      64(R10), Z24
+	VFMADD231PS  Z24, Z22, Z1
+	VFMADD231PS  Z24, Z23, Z12
+	VMOVUPS      128(R10), Z24
+	VFMADD231PS  Z24, Z22, Z2
+	VFMADD231PS  Z24, Z23, Z13
+	VMOVUPS      192(R10), Z24
+	VFMADD231PS  Z24, Z22, Z3
+	VFMADD231PS  Z24, Z23, Z14
+	VMOVUPS      256(R10), Z24
+	VFMADD231PS  Z24, Z22, Z4
+	VFMADD231PS  Z24, Z23, Z15
+	VMOVUPS      320(R10), Z24
+	VFMADD231PS  Z24, Z22, Z5
+	VFMADD231PS  Z24, Z23, Z16
+	VMOVUPS      384(R10), Z24
+	VFMADD231PS  Z24, Z22, Z6
+	VFMADD231PS  Z24, Z23, Z17
+	VMOVUPS      448(R10), Z24
+	VFMADD231PS  Z24, Z22, Z7
+	VFMADD231PS  Z24, Z23, Z18
+	VMOVUPS      512(R10), Z24
+	VFMADD231PS  Z24, Z22, Z8
+	VFMADD231PS  Z24, Z23, Z19
+	VMOVUPS      576(R10), Z24
+	VFMADD231PS  Z24, Z22, Z9
+	VFMADD231PS  Z24, Z23, Z20
+	VMOVUPS.Z    640(R10), K1, Z24
+	VFMADD231PS  Z24, Z22, Z10
+	VFMADD231PS  Z24, Z23, Z21
+	ADDQ         $0x08, DI
+	CMPQ         DI, SI
+	JNE          step
+
+done:
+	MOVQ    24(SP), SI
+	MOVQ    56(AX), DI
+	ADDQ    CX, SI
+	VMOVUPS Z0, (SI)
+	VMOVUPS Z1, 64(SI)
+	VMOVUPS Z2, 128(SI)
+	VMOVUPS Z3, 192(SI)
+	VMOVUPS Z4, 256(SI)
+	VMOVUPS Z5, 320(SI)
+	VMOVUPS Z6, 384(SI)
+	VMOVUPS Z7, 448(SI)
+	VMOVUPS Z8, 512(SI)
+	VMOVUPS Z9, 576(SI)
+	VMOVUPS Z10, K1, 640(SI)
+	ADDQ    DI, SI
+	VMOVUPS Z11, (SI)
+	VMOVUPS Z12, 64(SI)
+	VMOVUPS Z13, 128(SI)
+	VMOVUPS Z14, 192(SI)
+	VMOVUPS Z15, 256(SI)
+	VMOVUPS Z16, 320(SI)
+	VMOVUPS Z17, 384(SI)
+	VMOVUPS Z18, 448(SI)
+	VMOVUPS Z19, 512(SI)
+	VMOVUPS Z20, 576(SI)
+	VMOVUPS Z21, K1, 640(SI)
+	ADDQ    $0x000002c0, CX
+	CMPQ    CX, end+16(FP)
+	JLT     tile
+	IMUL3Q  $0x02, 56(AX), CX
+	ADDQ    CX, 24(SP)
+	IMUL3Q  $0x02, 64(AX), CX
+	ADDQ    CX, 32(SP)
+	ADDQ    $0x08, (SP)
+	ADDQ    $0x10, 8(SP)
+	DECQ    16(SP)
+	JNZ     strip
+	VZEROUPPER
+	RET
+
+// func tile2x12AVX512Masked(band *byte, column int, end int, mask *int32)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·tile2x12AVX512Masked(SB), NOSPLIT, $40-32
+	MOVQ     mask+24(FP), AX
+	VMOVUPS  (AX), Z0
+	VPMOVD2M Z0, K1
+	MOVQ     band+0(FP), AX
+	MOVQ     32(AX), CX
+	MOVQ     CX, (SP)
+	MOVQ     40(AX), CX
+	MOVQ     CX, 8(SP)
+	MOVQ     48(AX), CX
+	MOVQ     CX, 16(SP)
+	MOVQ     (AX), CX
+	MOVQ     CX, 24(SP)
+	MOVQ     8(AX), CX
+	MOVQ     CX, 32(SP)
+
+strip:
+	MOVQ    16(AX), CX
+	MOVQ    (SP), BX
+	MOVLQSX (BX), DX
+	LEAQ    (CX)(DX*4), DX
+	MOVLQSX 4(BX), BX
+	LEAQ    (CX)(BX*4), BX
+	MOVQ    column+8(FP), CX
+
+tile:
+	MOVQ      32(SP), SI
+	MOVQ      64(AX), DI
+	ADDQ      CX, SI
+	VMOVUPS   (SI), Z0
+	VMOVUPS   64(SI), Z1
+	VMOVUPS   128(SI), Z2
+	VMOVUPS   192(SI), Z3
+	VMOVUPS   256(SI), Z4
+	VMOVUPS   320(SI), Z5
+	VMOVUPS   384(SI), Z6
+	VMOVUPS   448(SI), Z7
+	VMOVUPS   512(SI), Z8
+	VMOVUPS   576(SI), Z9
+	VMOVUPS   640(SI), Z10
+	VMOVUPS.Z 704(SI), K1, Z11
+	ADDQ      DI, SI
+	VMOVUPS   (SI), Z12
+	VMOVUPS   64(SI), Z13
+	VMOVUPS   128(SI), Z14
+	VMOVUPS   192(SI), Z15
+	VMOVUPS   256(SI), Z16
+	VMOVUPS   320(SI), Z17
+	VMOVUPS   384(SI), Z18
+	VMOVUPS   448(SI), Z19
+	VMOVUPS   512(SI), Z20
+	VMOVUPS   576(SI), Z21
+	VMOVUPS   640(SI), Z22
+	VMOVUPS.Z 704(SI), K1, Z23
+	MOVQ      8(SP), SI
+	MOVQ      (SI), DI
+	MOVQ      8(SI), SI
+	MOVQ      24(AX), R8
+	ADDQ      CX, R8
+	CMPQ      DI, SI
+	JEQ       done
+	PCALIGN   $0x20
+
+step:
+	MOVQ         (DI), R10
+	MOVL         R10, R9
+	SHRQ         $0x20, R10
+	LEAQ         (R8)(R10*4), R10
+	VBROADCASTSS (DX)(R9*4), Z24
+	VBROADCASTSS (BX)(R9*4), Z25
+	VMOVUPS      (R10), Z26
+	VFMADD231PS  Z26, Z24, Z0
+	VFMADD231PS  Z26, Z25, Z12
+	VMOVUPS      64(R10), Z26
+	VFMADD231PS  Z26, Z24, Z1
+	VFMADD231PS  Z26, Z25, Z13
+	VMOVUPS      128(R10), Z26
+	VFMADD231PS  Z26, Z24, Z2
+	VFMADD231PS  Z26, Z25, Z14
+	VMOVUPS      192(R10), Z26
+	VFMADD231PS  Z26, Z24, Z3
+	VFMADD231PS  Z26, Z25, Z15
+	VMOVUPS      256(R10), Z26
+	VFMADD231PS  Z26, Z24, Z4
+	VFMADD231PS  Z26, Z25, Z16
+	VMOVUPS      320(R10), Z26
+	VFMADD231PS  Z26, Z24, Z5
+	VFMADD231PS  Z26, Z25, Z17
+	VMOVUPS      384(R10), Z26
+	VFMADD231PS  Z26, Z24, Z6
+	VFMADD231PS  Z26, Z25, Z18
+	VMOVUPS      448(R10), Z26
+	VFMADD231PS  Z26, Z24, Z7
+	VFMADD231PS  Z26, Z25, Z19
+	VMOVUPS      512(R10), Z26
+	VFMADD231PS  Z26, Z24, Z8
+	VFMADD231PS  Z26, Z25, Z20
+	VMOVUPS      576(R10), Z26
+	VFMADD231PS  Z26, Z24, Z9
+	VFMADD231PS  Z26, Z25, Z21
+	VMOVUPS      640(R10), Z26
+	VFMADD231PS  Z26, Z24, Z10
+	VFMADD231PS  Z26, Z25, Z22
+	VMOVUPS.Z    704(R10), K1, Z26
+	VFMADD231PS  Z26, Z24, Z11
+	VFMADD231PS  Z26, Z25, Z23
+	ADDQ         $0x08, DI
+	CMPQ         DI, SI
+	JNE          step
+
+done:
+	MOVQ    24(SP), SI
+	MOVQ    56(AX), DI
+	ADDQ    CX, SI
+	VMOVUPS Z0, (SI)
+	VMOVUPS Z1, 64(SI)
+	VMOVUPS Z2, 128(SI)
+	VMOVUPS Z3, 192(SI)
+	VMOVUPS Z4, 256(SI)
+	VMOVUPS Z5, 320(SI)
+	VMOVUPS Z6, 384(SI)
+	VMOVUPS Z7, 448(SI)
+	VMOVUPS Z8, 512(SI)
+	VMOVUPS Z9, 576(SI)
+	VMOVUPS Z10, 640(SI)
+	VMOVUPS Z11, K1, 704(SI)
+	ADDQ    DI, SI
+	VMOVUPS Z12, (SI)
+	VMOVUPS Z13, 64(SI)
+	VMOVUPS Z14, 128(SI)
+	VMOVUPS Z15, 192(SI)
+	VMOVUPS Z16, 256(SI)
+	VMOVUPS Z17, 320(SI)
+	VMOVUPS Z18, 384(SI)
+	VMOVUPS Z19, 448(SI)
+	VMOVUPS Z20, 512(SI)
+	VMOVUPS Z21, 576(SI)
+	VMOVUPS Z22, 640(SI)
+	VMOVUPS Z23, K1, 704(SI)
+	ADDQ    $0x00000300, CX
+	CMPQ    CX, end+16(FP)
+	JLT     tile
+	IMUL3Q  $0x02, 56(AX), CX
+	ADDQ    CX, 24(SP)
+	IMUL3Q  $0x02, 64(AX), CX
+	ADDQ    CX, 32(SP)
+	ADDQ    $0x08, (SP)
+	ADDQ    $0x10, 8(SP)
+	DECQ    16(SP)
+	JNZ     strip
+	VZEROUPPER
+	RET
+
+// func tile2x13AVX512Masked(band *byte, column int, end int, mask *int32)
+// Requires: AVX, AVX512DQ, AVX512F
+TEXT ·tile2x13AVX512Masked(SB), NOSPLIT, $40-32
+	MOVQ     mask+24(FP), AX
+	VMOVUPS  (AX), Z0
+	VPMOVD2M Z0, K1
+	MOVQ     band+0(FP), AX
+	MOVQ     32(AX), CX
+	MOVQ     CX, (SP)
+	MOVQ     40(AX), CX
+	MOVQ     CX, 8(SP)
+	MOVQ     48(AX), CX
+	MOVQ     CX, 16(SP)
+	MOVQ     (AX), CX
+	MOVQ     CX, 24(SP)
+	MOVQ     8(AX), CX
+	MOVQ     CX, 32(SP)
+
+strip:
+	MOVQ    16(AX), CX
+	MOVQ    (SP), BX
+	MOVLQSX (BX), DX
+	LEAQ    (CX)(DX*4), DX
+	MOVLQSX 4(BX), BX
+	LEAQ    (CX)(BX*4), BX
+	MOVQ    column+8(FP), CX
+
+tile:
+	MOVQ      32(SP), SI
+	MOVQ      64(AX), DI
+	ADDQ      CX, SI
+	VMOVUPS   (SI), Z0
+	VMOVUPS   64(SI), Z1
+	VMOVUPS   128(SI), Z2
+	VMOVUPS   192(SI), Z3
+	VMOVUPS   256(SI), Z4
+	VMOVUPS   320(SI), Z5
+	VMOVUPS   384(SI), Z6
+	VMOVUPS   448(SI), Z7
+	VMOVUPS   512(SI), Z8
+	VMOVUPS   576(SI), Z9
+	VMOVUPS   640(SI), Z10
+	VMOVUPS   704(SI), Z11
+	VMOVUPS.Z 768(SI), K1, Z12
+	ADDQ      DI, SI
+	VMOVUPS   (SI), Z13
+	VMOVUPS   64(SI), Z14
+	VMOVUPS   128(SI), Z15
+	VMOVUPS   192(SI), Z16
+	VMOVUPS   256(SI), Z17
+	VMOVUPS   320(SI), Z18
+	VMOVUPS   384(SI), Z19
+	VMOVUPS   448(SI), Z20
+	VMOVUPS   512(SI), Z21
+	VMOVUPS   576(SI), Z22
+	VMOVUPS   640(SI), Z23
+	VMOVUPS   704(SI), Z24
+	VMOVUPS.Z 768(SI), K1, Z25
+	MOVQ      8(SP), SI
+	MOVQ      (SI), DI
+	MOVQ      8(SI), SI
+	MOVQ      24(AX), R8
+	ADDQ      CX, R8
+	CMPQ      DI, SI
+	JEQ       done
+	PCALIGN   $0x20
+
+step:
+	MOVQ         (DI), R10
+	MOVL         R10, R9
+	SHRQ         $0x20, R10
+	LEAQ         (R8)(R10*4), R10
+	VBROADCASTSS (DX)(R9*4), Z26
+	VBROADCASTSS (BX)(R9*4), Z27
+	VMOVUPS      (R10), Z28
+	VFMADD231PS  Z28, Z26, Z0
+	VFMADD231PS  Z28, Z27, Z13
+	VMOVUPS      64(R10), Z28
+	VFMADD231PS  Z28, Z26, Z1
+	VFMADD231PS  Z28, Z27, Z14
+	VMOVUPS      128(R10), Z28
+	VFMADD231PS  Z28, Z26, Z2
+	VFMADD231PS  Z28, Z27, Z15
+	VMOVUPS      192(R10), Z28
+	VFMADD231PS  Z28, Z26, Z3
+	VFMADD231PS  Z28, Z27, Z16
+	VMOVUPS      256(R10), Z28
+	VFMADD231PS  Z28, Z26, Z4
+	VFMADD231PS  Z28, Z27, Z17
+	VMOVUPS      320(R10), Z28
+	VFMADD231PS  Z28, Z26, Z5
+	VFMADD231PS  Z28, Z27, Z18
+	VMOVUPS      384(R10), Z28
+	VFMADD231PS  Z28, Z26, Z6
+	VFMADD231PS  Z28, Z27, Z19
+	VMOVUPS      448(R10), Z28
+	VFMADD231PS  Z28, Z26, Z7
+	VFMADD231PS  Z28, Z27, Z20
+	VMOVUPS      512(R10), Z28
+	VFMADD231PS  Z28, Z26, Z8
+	VFMADD231PS  Z28, Z27, Z21
+	VMOVUPS      576(R10), Z28
+	VFMADD231PS  Z28, Z26, Z9
+	VFMADD231PS  Z28, Z27, Z22
+	VMOVUPS      640(R10), Z28
+	VFMADD231PS  Z28, Z26, Z10
+	VFMADD231PS  Z28, Z27, Z23
+	VMOVUPS      704(R10), Z28
+	VFMADD231PS  Z28, Z26, Z11
+	VFMADD231PS  Z28, Z27, Z24
+	VMOVUPS.Z    768(R10), K1, Z28
+	VFMADD231PS  Z28, Z26, Z12
+	VFMADD231PS  Z28, Z27, Z25
+	ADDQ         $0x08, DI
+	CMPQ         DI, SI
+	JNE          step
+
+done:
+	MOVQ    24(SP), SI
+	MOVQ    56(AX), DI
+	ADDQ    CX, SI
+	VMOVUPS Z0, (SI)
+	VMOVUPS Z1, 64(SI)
+	VMOVUPS Z2, 128(SI)
+	VMOVUPS Z3, 192(SI)
+	VMOVUPS Z4, 256(SI)
+	VMOVUPS Z5, 320(SI)
+	VMOVUPS Z6, 384(SI)
+	VMOVUPS Z7, 448(SI)
+	VMOVUPS Z8, 512(SI)
+	VMOVUPS Z9, 576(SI)
+	VMOVUPS Z10, 640(SI)
+	VMOVUPS Z11, 704(SI)
+	VMOVUPS Z12, K1, 768(SI)
+	ADDQ    DI, SI
+	VMOVUPS Z13, (SI)
+	VMOVUPS Z14, 64(SI)
+	VMOVUPS Z15, 128(SI)
+	VMOVUPS Z16, 192(SI)
+	VMOVUPS Z17, 256(SI)
+	VMOVUPS Z18, 320(SI)
+	VMOVUPS Z19, 384(SI)
+	VMOVUPS Z20, 448(SI)
+	VMOVUPS Z21, 512(SI)
+	VMOVUPS Z22, 576(SI)
+	VMOVUPS Z23, 640(SI)
+	VMOVUPS Z24, 704(SI)
+	VMOVUPS Z25, K1, 768(SI)
+	ADDQ    $0x00000340, CX
+	CMPQ    CX, end+16(FP)
+	JLT     tile
+	IMUL3Q  $0x02, 56(AX), CX
+	ADDQ    CX, 24(SP)
+	IMUL3Q  $0x02, 64(AX), CX
+	ADDQ    CX, 32(SP)
+	ADDQ    $0x08, (SP)
+	ADDQ    $0x10, 8(SP)
+	DECQ    16(SP)
+	JNZ     strip
+	VZEROUPPER
+	RET
+
+// func sift3AVX512(band *byte, all *byte, room *byte, count int, adjacent int)
+// Requires: AVX, AVX2, AVX512DQ, AVX512F, POPCNT
+TEXT ·sift3AVX512(SB), NOSPLIT, $40-40
+	MOVQ   band+0(FP), AX
+	MOVQ   32(AX), CX
+	MOVQ   CX, (SP)
+	MOVQ   40(AX), CX
+	MOVQ   CX, 8(SP)
+	MOVQ   48(AX), CX
+	MOVQ   CX, 16(SP)
+	MOVQ   room+16(FP), CX
+	VXORPS Z0, Z0, Z0
+	MOVQ   adjacent+32(FP), DX
+	ANDQ   $-8, DX
+	MOVQ   all+8(FP), BX
+	LEAQ   (BX)(DX*8), BX
+	MOVQ   BX, 32(SP)
+	MOVQ   count+24(FP), DX
+	MOVQ   all+8(FP), BX
+	LEAQ   (BX)(DX*8), BX
+	MOVQ   BX, 24(SP)
+
+strip:
+	MOVQ    16(AX), DX
+	MOVQ    (SP), BX
+	MOVLQSX (BX), SI
+	LEAQ    (DX)(SI*4), SI
+	MOVLQSX 4(BX), DI
+	LEAQ    (DX)(DI*4), DI
+	MOVLQSX 8(BX), BX
+	LEAQ    (DX)(BX*4), BX
+	MOVQ    all+8(FP), DX
+	MOVQ    8(SP), R8
+	MOVQ    CX, (R8)
+	JMP     vectors
+
+vector:
+	MOVL          (DX), R8
+	VMOVUPS       (SI)(R8*4), Y1
+	VORPS         (DI)(R8*4), Y1, Y1
+	VORPS         (BX)(R8*4), Y1, Y1
+	VPADDD        Y1, Y1, Y1
+	VPCMPEQD      Y0, Y1, Y1
+	VMOVMSKPS     Y1, R8
+	XORQ          $0x000000ff, R8
+	VMOVUPS       (DX), Z1
+	KMOVB         R8, K1
+	VPCOMPRESSQ.Z Z1, K1, Z1
+	VMOVUPS       Z1, (CX)
+	POPCNTQ       R8, R8
+	LEAQ          (CX)(R8*8), CX
+	ADDQ          $0x40, DX
+
+vectors:
+	CMPQ DX, 32(SP)
+	JNE  vector
+	XORQ R9, R9
+	JMP  steps
+
+step:
+	MOVQ (DX), R10
+	MOVL R10, R8
+	MOVL (SI)(R8*4), R11
+	ORL  (DI)(R8*4), R11
+	ORL  (BX)(R8*4), R11
+	MOVQ R10, (CX)(R9*8)
+	ADDL R11, R11
+	NEGL R11
+	ADCQ $0x00, R9
+	ADDQ $0x08, DX
+
+steps:
+	CMPQ DX, 24(SP)
 	JNE  step
-	MOVQ 8(SP), SI
-	MOVQ CX, (SI)
-	LEAQ (CX)(BX*8), CX
-	MOVQ CX, 8(SI)
+	LEAQ (CX)(R9*8), CX
+	MOVQ 8(SP), DX
+	MOVQ CX, 8(DX)
 	ADDQ $0x0c, (SP)
 	ADDQ $0x10, 8(SP)
 	DECQ 16(SP)
 	JNZ  strip
+	VZEROUPPER
 	RET
 
 // func tile3x1AVX512Masked(band *byte, column int, end int, mask *int32)
@@ -9064,56 +11585,92 @@ done:
 	VZEROUPPER
 	RET
 
-// func sift4AVX512(band *byte, all *byte, room *byte, count int)
-TEXT ·sift4AVX512(SB), NOSPLIT, $24-32
-	MOVQ band+0(FP), AX
-	MOVQ 32(AX), CX
-	MOVQ CX, (SP)
-	MOVQ 40(AX), CX
-	MOVQ CX, 8(SP)
-	MOVQ 48(AX), CX
-	MOVQ CX, 16(SP)
-	MOVQ room+16(FP), CX
-	MOVQ all+8(FP), DX
-	MOVQ count+24(FP), BX
-	LEAQ (DX)(BX*8), DX
+// func sift4AVX512(band *byte, all *byte, room *byte, count int, adjacent int)
+// Requires: AVX, AVX2, AVX512DQ, AVX512F, POPCNT
+TEXT ·sift4AVX512(SB), NOSPLIT, $40-40
+	MOVQ   band+0(FP), AX
+	MOVQ   32(AX), CX
+	MOVQ   CX, (SP)
+	MOVQ   40(AX), CX
+	MOVQ   CX, 8(SP)
+	MOVQ   48(AX), CX
+	MOVQ   CX, 16(SP)
+	MOVQ   room+16(FP), CX
+	VXORPS Z0, Z0, Z0
+	MOVQ   adjacent+32(FP), DX
+	ANDQ   $-8, DX
+	MOVQ   all+8(FP), BX
+	LEAQ   (BX)(DX*8), BX
+	MOVQ   BX, 32(SP)
+	MOVQ   count+24(FP), DX
+	MOVQ   all+8(FP), BX
+	LEAQ   (BX)(DX*8), BX
+	MOVQ   BX, 24(SP)
 
 strip:
-	MOVQ    16(AX), BX
-	MOVQ    (SP), R9
-	MOVLQSX (R9), SI
-	LEAQ    (BX)(SI*4), SI
-	MOVLQSX 4(R9), DI
-	LEAQ    (BX)(DI*4), DI
-	MOVLQSX 8(R9), R8
-	LEAQ    (BX)(R8*4), R8
-	MOVLQSX 12(R9), R9
-	LEAQ    (BX)(R9*4), R9
-	MOVQ    all+8(FP), R10
-	XORQ    BX, BX
+	MOVQ    16(AX), DX
+	MOVQ    (SP), BX
+	MOVLQSX (BX), SI
+	LEAQ    (DX)(SI*4), SI
+	MOVLQSX 4(BX), DI
+	LEAQ    (DX)(DI*4), DI
+	MOVLQSX 8(BX), R8
+	LEAQ    (DX)(R8*4), R8
+	MOVLQSX 12(BX), BX
+	LEAQ    (DX)(BX*4), BX
+	MOVQ    all+8(FP), DX
+	MOVQ    8(SP), R9
+	MOVQ    CX, (R9)
+	JMP     vectors
+
+vector:
+	MOVL          (DX), R9
+	VMOVUPS       (SI)(R9*4), Y1
+	VORPS         (DI)(R9*4), Y1, Y1
+	VORPS         (R8)(R9*4), Y1, Y1
+	VORPS         (BX)(R9*4), Y1, Y1
+	VPADDD        Y1, Y1, Y1
+	VPCMPEQD      Y0, Y1, Y1
+	VMOVMSKPS     Y1, R9
+	XORQ          $0x000000ff, R9
+	VMOVUPS       (DX), Z1
+	KMOVB         R9, K1
+	VPCOMPRESSQ.Z Z1, K1, Z1
+	VMOVUPS       Z1, (CX)
+	POPCNTQ       R9, R9
+	LEAQ          (CX)(R9*8), CX
+	ADDQ          $0x40, DX
+
+vectors:
+	CMPQ DX, 32(SP)
+	JNE  vector
+	XORQ R10, R10
+	JMP  steps
 
 step:
-	MOVQ (R10), R11
-	MOVL R11, R12
-	MOVL (SI)(R12*4), R13
-	ORL  (DI)(R12*4), R13
-	ORL  (R8)(R12*4), R13
-	ORL  (R9)(R12*4), R13
-	MOVQ R11, (CX)(BX*8)
-	ADDL R13, R13
-	NEGL R13
-	ADCQ $0x00, BX
-	ADDQ $0x08, R10
-	CMPQ R10, DX
+	MOVQ (DX), R11
+	MOVL R11, R9
+	MOVL (SI)(R9*4), R12
+	ORL  (DI)(R9*4), R12
+	ORL  (R8)(R9*4), R12
+	ORL  (BX)(R9*4), R12
+	MOVQ R11, (CX)(R10*8)
+	ADDL R12, R12
+	NEGL R12
+	ADCQ $0x00, R10
+	ADDQ $0x08, DX
+
+steps:
+	CMPQ DX, 24(SP)
 	JNE  step
-	MOVQ 8(SP), SI
-	MOVQ CX, (SI)
-	LEAQ (CX)(BX*8), CX
-	MOVQ CX, 8(SI)
+	LEAQ (CX)(R10*8), CX
+	MOVQ 8(SP), DX
+	MOVQ CX, 8(DX)
 	ADDQ $0x10, (SP)
 	ADDQ $0x10, 8(SP)
 	DECQ 16(SP)
 	JNZ  strip
+	VZEROUPPER
 	RET
 
 // func tile4x1AVX512Masked(band *byte, column int, end int, mask *int32)
@@ -9570,59 +12127,96 @@ done:
 	VZEROUPPER
 	RET
 
-// func sift5AVX512(band *byte, all *byte, room *byte, count int)
-TEXT ·sift5AVX512(SB), NOSPLIT, $24-32
-	MOVQ band+0(FP), AX
-	MOVQ 32(AX), CX
-	MOVQ CX, (SP)
-	MOVQ 40(AX), CX
-	MOVQ CX, 8(SP)
-	MOVQ 48(AX), CX
-	MOVQ CX, 16(SP)
-	MOVQ room+16(FP), CX
-	MOVQ all+8(FP), DX
-	MOVQ count+24(FP), BX
-	LEAQ (DX)(BX*8), DX
+// func sift5AVX512(band *byte, all *byte, room *byte, count int, adjacent int)
+// Requires: AVX, AVX2, AVX512DQ, AVX512F, POPCNT
+TEXT ·sift5AVX512(SB), NOSPLIT, $40-40
+	MOVQ   band+0(FP), AX
+	MOVQ   32(AX), CX
+	MOVQ   CX, (SP)
+	MOVQ   40(AX), CX
+	MOVQ   CX, 8(SP)
+	MOVQ   48(AX), CX
+	MOVQ   CX, 16(SP)
+	MOVQ   room+16(FP), CX
+	VXORPS Z0, Z0, Z0
+	MOVQ   adjacent+32(FP), DX
+	ANDQ   $-8, DX
+	MOVQ   all+8(FP), BX
+	LEAQ   (BX)(DX*8), BX
+	MOVQ   BX, 32(SP)
+	MOVQ   count+24(FP), DX
+	MOVQ   all+8(FP), BX
+	LEAQ   (BX)(DX*8), BX
+	MOVQ   BX, 24(SP)
 
 strip:
-	MOVQ    16(AX), BX
-	MOVQ    (SP), R10
-	MOVLQSX (R10), SI
-	LEAQ    (BX)(SI*4), SI
-	MOVLQSX 4(R10), DI
-	LEAQ    (BX)(DI*4), DI
-	MOVLQSX 8(R10), R8
-	LEAQ    (BX)(R8*4), R8
-	MOVLQSX 12(R10), R9
-	LEAQ    (BX)(R9*4), R9
-	MOVLQSX 16(R10), R10
-	LEAQ    (BX)(R10*4), R10
-	MOVQ    all+8(FP), R11
-	XORQ    BX, BX
+	MOVQ    16(AX), DX
+	MOVQ    (SP), BX
+	MOVLQSX (BX), SI
+	LEAQ    (DX)(SI*4), SI
+	MOVLQSX 4(BX), DI
+	LEAQ    (DX)(DI*4), DI
+	MOVLQSX 8(BX), R8
+	LEAQ    (DX)(R8*4), R8
+	MOVLQSX 12(BX), R9
+	LEAQ    (DX)(R9*4), R9
+	MOVLQSX 16(BX), BX
+	LEAQ    (DX)(BX*4), BX
+	MOVQ    all+8(FP), DX
+	MOVQ    8(SP), R10
+	MOVQ    CX, (R10)
+	JMP     vectors
+
+vector:
+	MOVL          (DX), R10
+	VMOVUPS       (SI)(R10*4), Y1
+	VORPS         (DI)(R10*4), Y1, Y1
+	VORPS         (R8)(R10*4), Y1, Y1
+	VORPS         (R9)(R10*4), Y1, Y1
+	VORPS         (BX)(R10*4), Y1, Y1
+	VPADDD        Y1, Y1, Y1
+	VPCMPEQD      Y0, Y1, Y1
+	VMOVMSKPS     Y1, R10
+	XORQ          $0x000000ff, R10
+	VMOVUPS       (DX), Z1
+	KMOVB         R10, K1
+	VPCOMPRESSQ.Z Z1, K1, Z1
+	VMOVUPS       Z1, (CX)
+	POPCNTQ       R10, R10
+	LEAQ          (CX)(R10*8), CX
+	ADDQ          $0x40, DX
+
+vectors:
+	CMPQ DX, 32(SP)
+	JNE  vector
+	XORQ R11, R11
+	JMP  steps
 
 step:
-	MOVQ (R11), R12
-	MOVL R12, R13
-	MOVL (SI)(R13*4), R14
-	ORL  (DI)(R13*4), R14
-	ORL  (R8)(R13*4), R14
-	ORL  (R9)(R13*4), R14
-	ORL  (R10)(R13*4), R14
-	MOVQ R12, (CX)(BX*8)
-	ADDL R14, R14
-	NEGL R14
-	ADCQ $0x00, BX
-	ADDQ $0x08, R11
-	CMPQ R11, DX
+	MOVQ (DX), R12
+	MOVL R12, R10
+	MOVL (SI)(R10*4), R13
+	ORL  (DI)(R10*4), R13
+	ORL  (R8)(R10*4), R13
+	ORL  (R9)(R10*4), R13
+	ORL  (BX)(R10*4), R13
+	MOVQ R12, (CX)(R11*8)
+	ADDL R13, R13
+	NEGL R13
+	ADCQ $0x00, R11
+	ADDQ $0x08, DX
+
+steps:
+	CMPQ DX, 24(SP)
 	JNE  step
-	MOVQ 8(SP), SI
-	MOVQ CX, (SI)
-	LEAQ (CX)(BX*8), CX
-	MOVQ CX, 8(SI)
+	LEAQ (CX)(R11*8), CX
+	MOVQ 8(SP), DX
+	MOVQ CX, 8(DX)
 	ADDQ $0x14, (SP)
 	ADDQ $0x10, 8(SP)
 	DECQ 16(SP)
 	JNZ  strip
+	VZEROUPPER
 	RET
 
 // func tile5x1AVX512Masked(band *byte, column int, end int, mask *int32)
@@ -10129,62 +12723,100 @@ done:
 	VZEROUPPER
 	RET
 
-// func sift6AVX512(band *byte, all *byte, room *byte, count int)
-TEXT ·sift6AVX512(SB), NOSPLIT, $24-32
-	MOVQ band+0(FP), AX
-	MOVQ 32(AX), CX
-	MOVQ CX, (SP)
-	MOVQ 40(AX), CX
-	MOVQ CX, 8(SP)
-	MOVQ 48(AX), CX
-	MOVQ CX, 16(SP)
-	MOVQ room+16(FP), CX
-	MOVQ all+8(FP), DX
-	MOVQ count+24(FP), BX
-	LEAQ (DX)(BX*8), DX
+// func sift6AVX512(band *byte, all *byte, room *byte, count int, adjacent int)
+// Requires: AVX, AVX2, AVX512DQ, AVX512F, POPCNT
+TEXT ·sift6AVX512(SB), NOSPLIT, $40-40
+	MOVQ   band+0(FP), AX
+	MOVQ   32(AX), CX
+	MOVQ   CX, (SP)
+	MOVQ   40(AX), CX
+	MOVQ   CX, 8(SP)
+	MOVQ   48(AX), CX
+	MOVQ   CX, 16(SP)
+	MOVQ   room+16(FP), CX
+	VXORPS Z0, Z0, Z0
+	MOVQ   adjacent+32(FP), DX
+	ANDQ   $-8, DX
+	MOVQ   all+8(FP), BX
+	LEAQ   (BX)(DX*8), BX
+	MOVQ   BX, 32(SP)
+	MOVQ   count+24(FP), DX
+	MOVQ   all+8(FP), BX
+	LEAQ   (BX)(DX*8), BX
+	MOVQ   BX, 24(SP)
 
 strip:
-	MOVQ    16(AX), BX
-	MOVQ    (SP), R11
-	MOVLQSX (R11), SI
-	LEAQ    (BX)(SI*4), SI
-	MOVLQSX 4(R11), DI
-	LEAQ    (BX)(DI*4), DI
-	MOVLQSX 8(R11), R8
-	LEAQ    (BX)(R8*4), R8
-	MOVLQSX 12(R11), R9
-	LEAQ    (BX)(R9*4), R9
-	MOVLQSX 16(R11), R10
-	LEAQ    (BX)(R10*4), R10
-	MOVLQSX 20(R11), R11
-	LEAQ    (BX)(R11*4), R11
-	MOVQ    all+8(FP), R12
-	XORQ    BX, BX
+	MOVQ    16(AX), DX
+	MOVQ    (SP), BX
+	MOVLQSX (BX), SI
+	LEAQ    (DX)(SI*4), SI
+	MOVLQSX 4(BX), DI
+	LEAQ    (DX)(DI*4), DI
+	MOVLQSX 8(BX), R8
+	LEAQ    (DX)(R8*4), R8
+	MOVLQSX 12(BX), R9
+	LEAQ    (DX)(R9*4), R9
+	MOVLQSX 16(BX), R10
+	LEAQ    (DX)(R10*4), R10
+	MOVLQSX 20(BX), BX
+	LEAQ    (DX)(BX*4), BX
+	MOVQ    all+8(FP), DX
+	MOVQ    8(SP), R11
+	MOVQ    CX, (R11)
+	JMP     vectors
+
+vector:
+	MOVL          (DX), R11
+	VMOVUPS       (SI)(R11*4), Y1
+	VORPS         (DI)(R11*4), Y1, Y1
+	VORPS         (R8)(R11*4), Y1, Y1
+	VORPS         (R9)(R11*4), Y1, Y1
+	VORPS         (R10)(R11*4), Y1, Y1
+	VORPS         (BX)(R11*4), Y1, Y1
+	VPADDD        Y1, Y1, Y1
+	VPCMPEQD      Y0, Y1, Y1
+	VMOVMSKPS     Y1, R11
+	XORQ          $0x000000ff, R11
+	VMOVUPS       (DX), Z1
+	KMOVB         R11, K1
+	VPCOMPRESSQ.Z Z1, K1, Z1
+	VMOVUPS       Z1, (CX)
+	POPCNTQ       R11, R11
+	LEAQ          (CX)(R11*8), CX
+	ADDQ          $0x40, DX
+
+vectors:
+	CMPQ DX, 32(SP)
+	JNE  vector
+	XORQ R12, R12
+	JMP  steps
 
 step:
-	MOVQ (R12), R13
-	MOVL R13, R14
-	MOVL (SI)(R14*4), R15
-	ORL  (DI)(R14*4), R15
-	ORL  (R8)(R14*4), R15
-	ORL  (R9)(R14*4), R15
-	ORL  (R10)(R14*4), R15
-	ORL  (R11)(R14*4), R15
-	MOVQ R13, (CX)(BX*8)
-	ADDL R15, R15
-	NEGL R15
-	ADCQ $0x00, BX
-	ADDQ $0x08, R12
-	CMPQ R12, DX
+	MOVQ (DX), R13
+	MOVL R13, R11
+	MOVL (SI)(R11*4), R14
+	ORL  (DI)(R11*4), R14
+	ORL  (R8)(R11*4), R14
+	ORL  (R9)(R11*4), R14
+	ORL  (R10)(R11*4), R14
+	ORL  (BX)(R11*4), R14
+	MOVQ R13, (CX)(R12*8)
+	ADDL R14, R14
+	NEGL R14
+	ADCQ $0x00, R12
+	ADDQ $0x08, DX
+
+steps:
+	CMPQ DX, 24(SP)
 	JNE  step
-	MOVQ 8(SP), SI
-	MOVQ CX, (SI)
-	LEAQ (CX)(BX*8), CX
-	MOVQ CX, 8(SI)
+	LEAQ (CX)(R12*8), CX
+	MOVQ 8(SP), DX
+	MOVQ CX, 8(DX)
 	ADDQ $0x18, (SP)
 	ADDQ $0x10, 8(SP)
 	DECQ 16(SP)
 	JNZ  strip
+	VZEROUPPER
 	RET
 
 // func tile6x1AVX512Masked(band *byte, column int, end int, mask *int32)
@@ -10738,6 +13370,67 @@ done:
 	ADDQ    $0x10, 8(SP)
 	DECQ    16(SP)
 	JNZ     strip
+	VZEROUPPER
+	RET
+
+// func siftPairsAVX512(band *byte, all *byte, room *byte, count int, adjacent int)
+// Requires: AVX, AVX512DQ, AVX512F, POPCNT
+TEXT ·siftPairsAVX512(SB), NOSPLIT, $64-40
+	MOVQ         band+0(FP), AX
+	MOVQ         all+8(FP), CX
+	MOVQ         room+16(FP), DX
+	MOVQ         count+24(FP), BX
+	VXORPS       Z0, Z0, Z0
+	MOVQ         16(AX), SI
+	MOVQ         40(AX), DI
+	MOVQ         48(AX), R8
+	MOVQ         32(AX), AX
+	MOVLQSX      (AX), AX
+	LEAQ         (SI)(AX*4), SI
+	VPBROADCASTQ repeated0000000000000001<>+0(SB), Z0
+
+strips:
+	VXORPS Z1, Z1, Z1
+	MOVQ   BX, AX
+
+step:
+	MOVL    -8(CX)(AX*8), R9
+	VMOVUPS (SI)(R9*4), Z2
+	VPADDD  Z2, Z2, Z2
+	VPADDQ  Z1, Z1, Z1
+	VPMINUQ Z0, Z2, Z2
+	VPADDQ  Z2, Z1, Z1
+	DECQ    AX
+	JNZ     step
+	VMOVUPS Z1, (SP)
+	XORQ    R9, R9
+
+strip:
+	MOVQ (SP)(R9*8), R10
+	MOVQ DX, (DI)
+	XORQ AX, AX
+
+vector:
+	MOVQ          R10, R11
+	ANDQ          $0x000000ff, R11
+	SHRQ          $0x08, R10
+	VMOVUPS       (CX)(AX*8), Z2
+	KMOVB         R11, K1
+	VPCOMPRESSQ.Z Z2, K1, Z1
+	VMOVUPS       Z1, (DX)
+	POPCNTQ       R11, R11
+	LEAQ          (DX)(R11*8), DX
+	ADDQ          $0x08, AX
+	CMPQ          AX, BX
+	JLT           vector
+	MOVQ          DX, 8(DI)
+	ADDQ          $0x10, DI
+	INCQ          R9
+	CMPQ          R9, $0x08
+	JLT           strip
+	ADDQ          $0x40, SI
+	SUBQ          $0x08, R8
+	JNZ           strips
 	VZEROUPPER
 	RET
 

@@ -30,7 +30,7 @@ var neon = path{
 }
 
 //go:noescape
-func sift1NEON(band, all, room *byte, count int)
+func sift1NEON(band, all, room *byte, count, adjacent int)
 
 //go:noescape
 func tile1x1NEON(band *byte, column, end int, mask *int32)
@@ -69,7 +69,7 @@ func tile1x6NEON(band *byte, column, end int, mask *int32)
 func tile1x6PartialNEON(band *byte, column, end int, mask *int32)
 
 //go:noescape
-func sift2NEON(band, all, room *byte, count int)
+func sift2NEON(band, all, room *byte, count, adjacent int)
 
 //go:noescape
 func tile2x1NEON(band *byte, column, end int, mask *int32)
@@ -108,7 +108,7 @@ func tile2x6NEON(band *byte, column, end int, mask *int32)
 func tile2x6PartialNEON(band *byte, column, end int, mask *int32)
 
 //go:noescape
-func sift3NEON(band, all, room *byte, count int)
+func sift3NEON(band, all, room *byte, count, adjacent int)
 
 //go:noescape
 func tile3x1NEON(band *byte, column, end int, mask *int32)
@@ -147,7 +147,7 @@ func tile3x6NEON(band *byte, column, end int, mask *int32)
 func tile3x6PartialNEON(band *byte, column, end int, mask *int32)
 
 //go:noescape
-func sift4NEON(band, all, room *byte, count int)
+func sift4NEON(band, all, room *byte, count, adjacent int)
 
 //go:noescape
 func tile4x1NEON(band *byte, column, end int, mask *int32)
@@ -180,7 +180,7 @@ func tile4x5NEON(band *byte, column, end int, mask *int32)
 func tile4x5PartialNEON(band *byte, column, end int, mask *int32)
 
 //go:noescape
-func sift5NEON(band, all, room *byte, count int)
+func sift5NEON(band, all, room *byte, count, adjacent int)
 
 //go:noescape
 func tile5x1NEON(band *byte, column, end int, mask *int32)
@@ -207,7 +207,7 @@ func tile5x4NEON(band *byte, column, end int, mask *int32)
 func tile5x4PartialNEON(band *byte, column, end int, mask *int32)
 
 //go:noescape
-func sift6NEON(band, all, room *byte, count int)
+func sift6NEON(band, all, room *byte, count, adjacent int)
 
 //go:noescape
 func tile6x1NEON(band *byte, column, end int, mask *int32)

@@ -2,7 +2,7 @@
 
 #include "textflag.h"
 
-TEXT ·sift1NEON(SB), NOSPLIT, $0-32
+TEXT ·sift1NEON(SB), NOSPLIT, $0-40
 	MOVD band+0(FP), R0
 	MOVD all+8(FP), R4
 	MOVD room+16(FP), R5
@@ -903,7 +903,7 @@ moved18:
 	CBNZ R3, strip
 	RET
 
-TEXT ·sift2NEON(SB), NOSPLIT, $0-32
+TEXT ·sift2NEON(SB), NOSPLIT, $0-40
 	MOVD band+0(FP), R0
 	MOVD all+8(FP), R4
 	MOVD room+16(FP), R5
@@ -2090,7 +2090,7 @@ moved48:
 	CBNZ R3, strip
 	RET
 
-TEXT ·sift3NEON(SB), NOSPLIT, $0-32
+TEXT ·sift3NEON(SB), NOSPLIT, $0-40
 	MOVD band+0(FP), R0
 	MOVD all+8(FP), R4
 	MOVD room+16(FP), R5
@@ -3563,7 +3563,7 @@ moved90:
 	CBNZ R3, strip
 	RET
 
-TEXT ·sift4NEON(SB), NOSPLIT, $0-32
+TEXT ·sift4NEON(SB), NOSPLIT, $0-40
 	MOVD band+0(FP), R0
 	MOVD all+8(FP), R4
 	MOVD room+16(FP), R5
@@ -4971,7 +4971,7 @@ moved135:
 	CBNZ R3, strip
 	RET
 
-TEXT ·sift5NEON(SB), NOSPLIT, $0-32
+TEXT ·sift5NEON(SB), NOSPLIT, $0-40
 	MOVD band+0(FP), R0
 	MOVD all+8(FP), R4
 	MOVD room+16(FP), R5
@@ -6222,7 +6222,7 @@ moved179:
 	CBNZ R3, strip
 	RET
 
-TEXT ·sift6NEON(SB), NOSPLIT, $0-32
+TEXT ·sift6NEON(SB), NOSPLIT, $0-40
 	MOVD band+0(FP), R0
 	MOVD all+8(FP), R4
 	MOVD room+16(FP), R5

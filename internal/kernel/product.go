@@ -1,6 +1,9 @@
 package kernel
 
-import "unsafe"
+import (
+	"math/bits"
+	"unsafe"
+)
 
 // band describes some rows of c = from + a·b to the assembly, which knows its
 // fields by their offsets. They are cut into strips of one height, and each strip
@@ -19,10 +22,13 @@ type step struct{ a, b int32 }
 // list is the steps that a strip takes.
 type list struct{ begin, end *step }
 
+// siftFunc lists in room, for each strip, those of all the steps at which any of its rows is not zero.
+// It is quicker if told that some first steps are of adjacent columns. It may read a vector past the steps, and write one past its lists.
+type siftFunc func(band, all, room *byte, count, adjacent int)
+
 // stripFuncs are the kernels for strips of one height.
 type stripFuncs struct {
-	// sift lists in room, for each strip, those of all the steps at which any of its rows is not zero.
-	sift  func(band, all, room *byte, count int)
+	sift  siftFunc
 	tiles []tileFuncs // by vectors-1
 }
 
@@ -35,30 +41,33 @@ type tileFunc func(band *byte, column, end int, mask *int32)
 // Tuned on the Fashion-MNIST networks. None of them changes a result.
 const (
 	// A block of b stays in the first-level cache while every row of a passes over it.
-	blockDepth, blockWidth, blockFloats = 128, 256, 10 << 10
+	blockDepth, blockWidth, blockFloats = 128, 256, 10<<10 + 256
 
 	// Images and rectified activations are half zeros, in clumps. From this many
 	// vectors a row, finding the steps that a strip can skip costs less than it saves.
 	siftVectors = 12
-	// A shorter strip skips more, but reads b more often, which only a few rows can afford.
-	siftRows, siftRowsOfFew, fewRows = 4, 2, 12
+	siftRows    = 2 // taller strips skip less, and single rows wait for b
 
-	maxStrips  = 16 // in a band
-	maxKept    = 4 * blockDepth
-	maxColumns = 1 << 22 // so that a block's offsets fit a step
+	maxStrips     = 16 // in a band
+	mostPairSteps = 64 // the bits of a word
+	maxKept       = 4 * blockDepth
+	maxColumns    = 1 << 22 // so that a block's offsets fit a step
 )
 
 // stripHeight is the most rows in a strip, and whether their zeros are skipped.
-func stripHeight(m, width int) (tallest int, sifting bool) {
-	switch {
-	case width < siftVectors*active.lanes:
+func stripHeight(width int) (tallest int, sifting bool) {
+	if width < siftVectors*active.lanes {
 		return len(active.strips), false
-	case active.lanes == maxLanes: // wide vectors need tall tiles to be fed
-		return len(active.strips), true
-	case m <= fewRows:
-		return siftRowsOfFew, true
 	}
 	return siftRows, true
+}
+
+// siftFor chooses the kernel for a band's strips.
+func siftFor(a *View, height, strips, depth int) siftFunc {
+	if rows := height * strips; active.siftPairs != nil && height == 2 && a.Rows.adjacent && whole(rows) == rows && depth <= mostPairSteps {
+		return active.siftPairs
+	}
+	return active.strips[height-1].sift
 }
 
 // MatMul sets c = bias + a·b, where c and b are row-major with len(bias) columns:
@@ -81,13 +90,13 @@ func product(c, from []float32, fromStride int, a View, b []float32, n int) {
 	}
 	_, _, _ = c[m*n-1], b[k*n-1], a.Data[int(a.Rows.at[m-1])+int(a.Cols.at[k-1])]
 
-	var all [blockDepth + 1]step
-	var kept [maxKept + 1]step
+	var all [blockDepth + maxLanes/2]step
+	var kept [maxKept + maxLanes/2]step
 	var lists [maxStrips]list
 	band := band{a: &a.Data[0], lists: hidden[list](&lists), stride: 4 * n}
 	for j := 0; j < n; j += blockWidth {
 		width := min(blockWidth, n-j)
-		tallest, sifting := stripHeight(m, width)
+		tallest, sifting := stripHeight(width)
 		heights := divide(m, tallest)
 		var covers [2]spans
 		for h, height := range heights {
@@ -100,9 +109,12 @@ func product(c, from []float32, fromStride int, a View, b []float32, n int) {
 		for p, depth := 0, 0; p < k; p += depth {
 			depth = nextStrip(k-p, min(blockDepth, blockFloats/width))
 			listSteps(all[:depth], a.Cols.at[p:], int32(n))
-			perBand := maxStrips
+			perBand, adjacent := maxStrips, 0
+			if a.Cols.adjacent {
+				adjacent = depth
+			}
 			if sifting {
-				perBand = min(maxStrips, maxKept/depth)
+				perBand = maxStrips >> bits.Len(uint(depth-1)/(maxKept/maxStrips)) // a power of two, for siftPairs
 			} else {
 				for s := range lists {
 					lists[s] = list{&all[0], &all[depth]}
@@ -115,7 +127,7 @@ func product(c, from []float32, fromStride int, a View, b []float32, n int) {
 					band.c, band.from, band.rows = &c[i*n+j], &source[i*sourceStride+j], &a.Rows.at[i]
 					band.strips = min(left, perBand)
 					if sifting {
-						active.strips[height.size-1].sift(hidden[byte](&band), hidden[byte](&all), hidden[byte](&kept), depth)
+						siftFor(&a, height.size, band.strips, depth)(hidden[byte](&band), hidden[byte](&all), hidden[byte](&kept), depth, adjacent)
 					}
 					covers[h].run(hidden[byte](&band))
 					i += band.strips * height.size

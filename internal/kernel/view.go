@@ -8,7 +8,10 @@ import (
 
 // Offsets is a non-decreasing list of positions in a buffer. The order lets a
 // product check its bounds by looking at the last one alone.
-type Offsets struct{ at []int32 }
+type Offsets struct {
+	at       []int32
+	adjacent bool // each follows the last by one
+}
 
 // Axis is one dimension of a grid: Count positions, Step apart.
 type Axis struct{ Count, Step int }
@@ -31,7 +34,11 @@ func Grid(axes ...Axis) Offsets {
 		}
 		at = next
 	}
-	return Offsets{at}
+	adjacent := true
+	for i, position := range at {
+		adjacent = adjacent && int(position) == i
+	}
+	return Offsets{at, adjacent}
 }
 
 // Len is the number of offsets.
@@ -44,7 +51,7 @@ func (o Offsets) At(i int) int32 { return o.at[i] }
 func (o Offsets) All() iter.Seq2[int, int32] { return slices.All(o.at) }
 
 // Slice returns the offsets from one index up to another.
-func (o Offsets) Slice(from, to int) Offsets { return Offsets{o.at[from:to]} }
+func (o Offsets) Slice(from, to int) Offsets { return Offsets{o.at[from:to], o.adjacent} }
 
 // View is a matrix whose element (i, p) is Data[Rows[i]+Cols[p]]. That covers a
 // row-major matrix, its transpose, and the patches of an image without

@@ -26,7 +26,7 @@ type isa struct {
 
 var (
 	avx2   = isa{name: "AVX2", lanes: 8, tileVectors: []int{5, 5, 4, 3, 2, 2}, dotRows: 3, vector: YMM}
-	avx512 = isa{name: "AVX512", lanes: 16, tileVectors: []int{4, 4, 4, 4, 4, 4}, dotRows: 5, vector: ZMM}
+	avx512 = isa{name: "AVX512", lanes: 16, tileVectors: []int{13, 13, 4, 4, 4, 4}, dotRows: 5, vector: ZMM}
 )
 
 func (s isa) bytes() int { return 4 * s.lanes }
@@ -48,6 +48,7 @@ func main() {
 		name := strings.ToLower(s.name)
 		fmt.Fprintf(&tables, "\nvar %s = path{\nname: %q,\nlanes: %d,\n", name, name, s.lanes)
 		fmt.Fprintf(&tables, "strips: %s,\n", s.productTiles())
+		fmt.Fprintf(&tables, "siftPairs: %s,\n", s.siftPairs())
 		fmt.Fprintf(&tables, "runs: %s,\n", s.runTiles())
 		fmt.Fprintf(&tables, "dots: %s,\n", s.dotTiles())
 		fmt.Fprintf(&tables, "largest: %s,\n", s.largest())

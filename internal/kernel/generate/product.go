@@ -105,40 +105,6 @@ func (l *strips) each(body func(rowOfA []reg.GPVirtual)) {
 	JNZ(LabelRef("strip"))
 }
 
-// sift lists, for each strip, the steps at which any of its rows is not zero. It has no branch to mispredict.
-func (s isa) sift(rows int) string {
-	name := fmt.Sprintf("sift%d%s", rows, s.name)
-	TEXT(name, NOSPLIT, "func(band, all, room *byte, count int)")
-	loop, room, end, kept := newStrips(rows), argument("room"), argument("all"), GP64()
-	LEAQ(Mem{Base: end, Index: argument("count"), Scale: 8}, end)
-	loop.each(func(rowOfA []reg.GPVirtual) {
-		next := argument("all")
-		XORQ(kept, kept)
-		Label("step")
-		step, inA, bits := GP64(), GP64(), GP32()
-		MOVQ(Mem{Base: next}, step)
-		MOVL(step.As32(), inA.As32())
-		MOVL(Mem{Base: rowOfA[0], Index: inA, Scale: 4}, bits)
-		for _, row := range rowOfA[1:] {
-			ORL(Mem{Base: row, Index: inA, Scale: 4}, bits)
-		}
-		MOVQ(step, Mem{Base: room, Index: kept, Scale: 8})
-		ADDL(bits, bits) // drops the sign
-		NEGL(bits)       // carries unless it is zero
-		ADCQ(U8(0), kept)
-		ADDQ(U8(8), next)
-		CMPQ(next, end)
-		JNE(LabelRef("step"))
-
-		list := Mem{Base: load(loop.list)}
-		MOVQ(room, list)
-		LEAQ(Mem{Base: room, Index: kept, Scale: 8}, room)
-		MOVQ(room, list.Offset(8))
-	})
-	RET()
-	return name
-}
-
 // mover loads and stores the vectors of a tile's row; the last one may be masked.
 type mover struct {
 	isa

@@ -46,7 +46,7 @@ func eachStrip(rows int, body func()) {
 }
 
 func sift(rows int) string {
-	name := text(fmt.Sprint("sift", rows), "(band, all, room *byte, count int)", 32)
+	name := text(fmt.Sprint("sift", rows), "(band, all, room *byte, count, adjacent int)", 40)
 	emit("MOVD band+0(FP), R0; MOVD all+8(FP), R4; MOVD room+16(FP), R5; MOVD count+24(FP), R6; ADD R6<<3, R4, R6")
 	eachStrip(rows, func() {
 		emit("MOVD R5, (R2); MOVD R4, R7; step:; MOVD.P 8(R7), R9; MOVWU R9, R10; MOVWU (R%d)(R10<<2), R11", firstRowOfA)
