@@ -90,16 +90,22 @@ func newBooks() *books {
 	return &books{Format: checkpointVersion, States: map[string]TaskID{}, Missed: map[string]int{}, Turns: map[string]int{}, open: map[TaskID]*openTask{}}
 }
 
-func (b *books) checkpoint(state any) (*Checkpoint, error) {
+// checkpoint names a simulation's inputs by their fingerprints. Nothing else needs their hashes, which would take a tenth of an asynchronous job's time.
+func (b *books) checkpoint(state any, isSimulated bool) (*Checkpoint, error) {
 	blobs := map[string]*Message{}
-	keep := func(m *Message) string {
-		blobs[m.Hash()] = m
-		return m.Hash()
+	keepAs := func(name string, m *Message) string {
+		blobs[name] = m
+		return name
+	}
+	keep := func(m *Message) string { return keepAs(m.Hash(), m) }
+	keepInput := keep
+	if isSimulated {
+		keepInput = func(m *Message) string { return keepAs(m.fingerprint(), m) }
 	}
 	h := head{Books: b, Shared: mapValues(b.shared, keep), Kept: mapValues(b.kept, keep)}
 	for _, id := range slices.SortedFunc(maps.Keys(b.open), TaskID.Compare) {
 		task := b.open[id]
-		h.Open = append(h.Open, storedTask{*task, keep(task.Input), mapValues(task.Shared, keep)})
+		h.Open = append(h.Open, storedTask{*task, keepInput(task.Input), mapValues(task.Shared, keep)})
 	}
 	runtime, err := json.Marshal(h)
 	if err != nil {
@@ -175,7 +181,7 @@ func ParseCheckpoint(content []byte, blob func(hash string) (*Message, error)) (
 		if blobs[hash], err = blob(hash); err != nil {
 			return nil, err
 		}
-		if blobs[hash].Hash() != hash {
+		if blobs[hash].Hash() != hash && blobs[hash].fingerprint() != hash {
 			return nil, fmt.Errorf("the blob %s has changed", hash)
 		}
 	}

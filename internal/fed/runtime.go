@@ -152,7 +152,8 @@ func (rt *Runtime[S]) commit(outcome *Outcome, accepted []TaskID) error {
 	if b.Done {
 		rt.Close()
 	}
-	checkpoint, err := b.checkpoint(rt.strategy.State())
+	_, isSimulated := rt.host.(Foreseeing)
+	checkpoint, err := b.checkpoint(rt.strategy.State(), isSimulated)
 	if err != nil {
 		return err
 	}
