@@ -184,7 +184,7 @@ def speed(args: argparse.Namespace) -> None:
 
 def idle(args: argparse.Namespace) -> None:
     seconds = 60
-    print(f"\n| Idle site | Resident memory, MB | Processor time in {seconds} s, ms |\n|---|---|---|")
+    print(f"\n| Idle site | Resident memory, MB | Its own | Processor time in {seconds} s, ms |\n|---|---|---|---|")
     with running(args.scratch) as place:
         federation = Federation(args.binary, offering(args.files), *place)
         site = federation.processes[1]
@@ -192,9 +192,8 @@ def idle(args: argparse.Namespace) -> None:
             time.sleep(3)
             before = cpu_seconds(site)
             time.sleep(seconds)
-            print(
-                f"| {name} | {megabytes(site, 'status', 'VmRSS'):.1f} | {1000 * (cpu_seconds(site) - before):.1f} |", flush=True
-            )
+            memory = " | ".join(f"{megabytes(site, 'status', key):.1f}" for key in ("VmRSS", "RssAnon"))
+            print(f"| {name} | {memory} | {1000 * (cpu_seconds(site) - before):.1f} |", flush=True)
             federation.train("stop.rounds=20")
 
 

@@ -41,10 +41,10 @@ func gridFormat(head []byte) string {
 // openGrid opens the files of a format that gridFormat has named.
 func (f *found) openGrid(o *Options) (grid.Reader, error) {
 	in := f.inputs[0]
-	switch {
-	case f.format == parquetFormat:
+	switch f.format {
+	case parquetFormat:
 		return f.openParquet()
-	case f.format == jsonlFormat:
+	case jsonlFormat:
 		return jsonl.Open(jsonl.Text{Name: in.name, Open: in.openText, Close: in.close}, nameKey, gridLimits)
 	}
 	file, err := in.openAnywhere()

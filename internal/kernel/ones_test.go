@@ -51,7 +51,7 @@ func TestAppendOnesReadsEverySoundPairAndNoOther(t *testing.T) {
 func TestAppendOnesKeepsWithinItsText(t *testing.T) {
 	kerneltest.EachPath(t, func(t *testing.T) {
 		whole := []byte(strings.Repeat(" 12:1", 40))
-		for length := range len(whole) {
+		for length := range whole {
 			if got, at := kernel.AppendOnes(nil, whole[:length], min(length, 10)); at > length || len(got) != (at-min(length, 10))/5 {
 				t.Fatalf("of %d bytes: %d indices, to %d", length, len(got), at)
 			}

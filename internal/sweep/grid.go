@@ -16,7 +16,7 @@ import (
 	"github.com/consort-fl/consort/internal/sim"
 )
 
-// Limits on a sweep.
+// MaxRuns bounds a sweep.
 const MaxRuns = 100_000
 
 // Keys that mean something of their own here.
