@@ -97,8 +97,8 @@ func Commands() *cobra.Command {
 	}
 	addLogLevel(root)
 	root.SetFlagErrorFunc(explainFlagError)
-	root.Version = versionLine()
-	root.SetVersionTemplate("{{.Version}}\n")
+	root.Version = version()
+	root.SetVersionTemplate("consort {{.Version}}\n")
 	root.Flags().Bool("version", false, "print the version")
 	for _, section := range []struct {
 		title    string

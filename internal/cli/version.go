@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"fmt"
 	"runtime"
 	"runtime/debug"
 
@@ -17,7 +16,7 @@ func versionCommand() *cobra.Command {
 		Example: "  consort version\n  " + kernel.PathVariable + "=go consort version",
 		Args:    arguments,
 		RunE: func(command *cobra.Command, _ []string) error {
-			return say(command, "%s", versionLine())
+			return say(command, "consort %s, %s %s/%s, %s kernels", version(), runtime.Version(), runtime.GOOS, runtime.GOARCH, kernel.Active())
 		},
 	}
 }
@@ -33,8 +32,4 @@ func version() string {
 		return info.Main.Version
 	}
 	return "(devel)"
-}
-
-func versionLine() string {
-	return fmt.Sprintf("consort %s, %s %s/%s, %s kernels", version(), runtime.Version(), runtime.GOOS, runtime.GOARCH, kernel.Active())
 }

@@ -71,11 +71,13 @@ func Paths() []string {
 func Active() string { return active.name }
 
 // Use switches to the named path; the empty name means the fastest.
-// No kernel may be running.
+// No kernel may be running, unless that path is in use already.
 func Use(name string) error {
 	for _, p := range supported {
 		if p.name == name || name == "" {
-			active = p
+			if active != p {
+				active = p
+			}
 			return nil
 		}
 	}
