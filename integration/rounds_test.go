@@ -57,9 +57,9 @@ func TestCancellingStopsTheSitesInMidTask(t *testing.T) {
 	f.admin("job", "cancel", id).exitsWith(0)
 	for name, site := range f.sites {
 		waitFor(t, name+" to record the cancellation", func() bool {
-			var jobs []struct{ Ended string }
+			var jobs []struct{ State string }
 			check(t, json.Unmarshal([]byte(f.consort("site", "log", "--dir", f.path(name), "--json").result()), &jobs))
-			return len(jobs) == 1 && jobs[0].Ended == "cancelled"
+			return len(jobs) == 1 && jobs[0].State == "cancelled"
 		})
 		waitFor(t, name+" to fall idle", func() bool {
 			before := site.processorTicks()

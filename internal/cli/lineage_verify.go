@@ -68,7 +68,7 @@ func readKey(given string) (string, error) {
 type verdict struct {
 	Job        string              `json:"job"`
 	Owner      string              `json:"owner"`
-	Size       int64               `json:"ledger_entries"`
+	Size       int64               `json:"size"` // of its head
 	Entries    int64               `json:"entries"`
 	View       string              `json:"view,omitempty"`
 	Root       string              `json:"root"`
