@@ -147,9 +147,7 @@ func forwardedOnce(c *cluster) {
 		args := []string{tool(c.t, "curl"), "--silent", "--cacert", c.path(replicaDirs[0], "ca.pem"), "-H", "Authorization: Bearer " + token, "--data", "", url}
 		return launch(c.t, "curl", nil, append(args, flags...)...).result()
 	}
-	if answer := exchange(); strings.Contains(answer, "--advertise") {
-		c.t.Errorf("the call has not reached the driver: %s", answer)
-	}
+	waitFor(c.t, "the replica to learn of the driver, and pass a call on", func() bool { return !strings.Contains(exchange(), "--advertise") })
 	mustMention(c.t, exchange("-H", "Consort-Forwarded: 1"), "--advertise")
 }
 
